@@ -1,0 +1,53 @@
+package enforcer
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+)
+
+// Config says where an [Enforcer] gets its policy and its callers, and where it keeps its files.
+type Config struct {
+	// NATS is the URL of the fleet's NATS, or several with commas between them. The policy, accounts and keys then come
+	// from the fleet, and usage goes to its ledger. With no NATS and no NATSServer, the enforcer stands alone.
+	NATS string
+	// NATSServer connects to a NATS server in this process, in place of NATS.
+	NATSServer nats.InProcessConnProvider
+	// NATSToken is presented to NATS. Default: none.
+	NATSToken string
+	// NATSOptions adds connection options, such as TLS and credentials.
+	NATSOptions []nats.Option
+
+	// DataDir is a folder for this enforcer alone, and is created if need be. It holds events that NATS has not yet
+	// acknowledged or, without NATS, the use of quotas and lockouts. It is required.
+	DataDir string
+
+	// Keys maps each key's secret to its caller. It is for use without NATS and without Identify.
+	Keys map[string]Identity
+	// Identify names the caller in place of a key. An error gives 401, or 503 if it wraps [ErrUnavailable]; on a public
+	// route the request goes on with no caller. It runs for each request, and must not read the body.
+	Identify func(*http.Request) (Identity, error)
+
+	// CacheSize is how many callers' compiled limits are kept ready. It affects speed, never a verdict.
+	// Default: 100,000.
+	CacheSize int
+	// Logger gets warnings and errors. Default: standard error.
+	Logger *zerolog.Logger
+}
+
+// An Identity is a caller.
+type Identity struct {
+	// Account is who pays. It is required.
+	Account string
+	// Plan names one of the policy's plans. If it is empty, the account must be registered and its plan applies.
+	Plan string
+	// KeyID is what `by: key` counts. Callers with none share one counter per account.
+	KeyID string
+	// Person is what `by: person` counts. If it is empty, the policy's identify.person applies.
+	Person string
+}
+
+// ErrUnavailable, from [Config.Identify], says that the caller cannot be verified for now.
+var ErrUnavailable = errors.New("the caller cannot be verified for now")
