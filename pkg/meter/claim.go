@@ -20,6 +20,7 @@ type Claim struct {
 	// in flight, it is a second away.
 	Reset Time
 
+	counter *counter // valid only while its shard is locked
 	charged bool
 	expiry  Time // of the slot that was charged
 	term    Time // of the lease that was spent, if any

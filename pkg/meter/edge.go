@@ -1,0 +1,173 @@
+package meter
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// An EdgeID names one run of one edge. It is the boot of that edge's batches.
+type EdgeID = uint64
+
+// EdgeConfig configures an [Edge].
+type EdgeConfig struct {
+	// ID must be random, and new for each run.
+	ID EdgeID
+	// Alone says that there is no fleet: every limit is decided exactly, at once.
+	Alone bool
+	// Wake, if set, is called when there are charges for [Edge.Drain]. It must not block or call the Edge.
+	Wake func()
+}
+
+// An Edge decides requests from its own memory. It is safe for concurrent use. A decision locks only the shards of
+// its counters.
+type Edge struct {
+	table table
+	cfg   EdgeConfig
+
+	refuseOnOutage atomic.Bool
+	// outage is set while the reconciler is out of reach, as it is until the first update.
+	outage atomic.Pointer[outage]
+	asks   askQueue
+
+	// mu guards the rest. It is taken before any shard, and never by a decision that does not wait.
+	mu          sync.Mutex
+	unconfirmed unconfirmed
+	waiters     []*waiter
+	contact     contact
+}
+
+// NewEdge returns an Edge with no use.
+func NewEdge(cfg EdgeConfig) *Edge {
+	if cfg.Wake == nil {
+		cfg.Wake = func() {}
+	}
+	e := &Edge{cfg: cfg}
+	for i := range e.table {
+		e.table[i].counters = map[CounterID]*counter{}
+	}
+	if !cfg.Alone {
+		e.outage.Store(&outage{})
+	}
+	return e
+}
+
+// Admit charges all of the claims or none, and fills in their answers. Their counters must be distinct.
+// It does not allocate once the counters exist.
+func (e *Edge) Admit(now Time, claims []Claim) Decision {
+	set := e.table.lock(claims)
+	d := e.decideLocked(now, claims, false)
+	e.table.unlock(set)
+	if d.Verdict == Admitted {
+		e.cfg.Wake()
+	}
+	return d
+}
+
+// decideLocked is the one decision. A request that has waited its turn may spend what was leased for those waiting.
+func (e *Edge) decideLocked(now Time, claims []Claim, waited bool) Decision {
+	d := Decision{Verdict: Admitted, At: now}
+	for i := range claims {
+		cl := &claims[i]
+		cl.counter = e.table.shard(cl.Counter).counterLocked(cl.Counter, cl.Limit)
+		d.At = max(d.At, cl.counter.At)
+	}
+	leased := false
+	for i := range claims {
+		cl := &claims[i]
+		cl.counter.moveTo(cl, d.At)
+		cl.charged, cl.term = false, 0
+		cl.Refused = cl.Cost > 0 && cl.Limit.room(cl.Cost) > cl.counter.free(cl.Limit)
+		if cl.Refused && !cl.Limit.Shadow {
+			d.Verdict = Refused
+		}
+		leased = leased || e.needsLease(cl)
+	}
+	if leased && d.Verdict == Admitted {
+		d.Verdict = e.coverLocked(d.At, claims, waited)
+	}
+	for i := range claims {
+		cl := &claims[i]
+		if d.Verdict == Admitted && !cl.Refused {
+			e.admitLocked(cl, d.At)
+		}
+		cl.describe()
+	}
+	return d
+}
+
+func (e *Edge) admitLocked(cl *Claim, at Time) {
+	l := cl.Limit
+	cl.charged, cl.expiry = true, l.expiry(at, cl.Calendar)
+	if cl.Cost == 0 {
+		return
+	}
+	ch := Charge{Counter: cl.Counter, Limit: l, At: at, Amount: cl.Cost, Expiry: cl.expiry, Whole: true}
+	if l.holdsPlace() {
+		ch.Amount, ch.Open = 0, cl.Cost
+	}
+	if cl.term != 0 {
+		e.spendLocked(cl, &ch, l.room(cl.Cost))
+	}
+	e.chargeLocked(cl.counter, &ch)
+}
+
+func (e *Edge) chargeLocked(c *counter, ch *Charge) {
+	c.apply(ch)
+	if !e.cfg.Alone || ch.Limit.durable() {
+		s := e.table.shard(ch.Counter)
+		s.outbox = append(s.outbox, *ch)
+	}
+}
+
+// describe fills in the claim's answer from its counter.
+func (cl *Claim) describe() {
+	c, l := cl.counter, cl.Limit
+	cl.Remaining = max(c.free(l), 0)
+	need := cl.Remaining + 1
+	if cl.Refused {
+		need = l.room(cl.Cost)
+	}
+	var frees bool
+	if cl.Reset, frees = c.freeAt(l, need); !frees {
+		cl.Reset = max(l.expiry(c.At, cl.Calendar), c.At.Add(unknownWait))
+	}
+}
+
+// Settle gives an admitted claim its final amount. For most limits that is the true cost: less than Cost is a refund,
+// and more is owed. A Deferred or Concurrent claim must always be settled, to free its place: with Cost if it is to
+// count, else with 0. A claim that was refused, or is settled already, is left alone.
+func (e *Edge) Settle(now Time, cl *Claim, amount int64) {
+	l := cl.Limit
+	if !cl.charged || amount == cl.Cost && !l.holdsPlace() {
+		return
+	}
+	s := e.table.shard(cl.Counter)
+	s.Lock()
+	c := s.counterLocked(cl.Counter, l)
+	c.advance(c.limit, now)
+	ch := Charge{Counter: cl.Counter, Limit: l, At: c.At, Amount: amount - cl.Cost, Expiry: cl.expiry}
+	if l.holdsPlace() {
+		ch.Amount, ch.Open = amount, -cl.Cost
+	}
+	// A quota's excess belongs to the period that admitted the request, as its event does.
+	if l.holdsPlace() || ch.Amount > 0 && !l.Kind.IsQuota() {
+		ch.Expiry = l.expiry(c.At, cl.Calendar)
+	}
+	if cl.counter = c; cl.term != 0 {
+		e.settleLeaseLocked(cl, &ch, amount-cl.Cost)
+	}
+	e.chargeLocked(c, &ch)
+	s.Unlock()
+	cl.charged = false
+	e.cfg.Wake()
+}
+
+// Peek fills in the claim's Remaining and Reset, and charges nothing.
+func (e *Edge) Peek(now Time, cl *Claim) {
+	s := e.table.shard(cl.Counter)
+	s.Lock()
+	defer s.Unlock()
+	cl.counter = s.counterLocked(cl.Counter, cl.Limit)
+	cl.counter.moveTo(cl, now)
+	cl.describe()
+}

@@ -1,0 +1,160 @@
+package meter
+
+import "sync"
+
+// maxAsks bounds the asks of one report, to keep it within a message.
+const maxAsks = 2048
+
+// contact is an edge's side of its conversation with the reconciler.
+type contact struct {
+	reports     uint64
+	due         Time // of the next heartbeat
+	heard       Time
+	epoch, last uint64 // of the latest update
+	whole       uint64
+	gap         bool
+	rank, size  int64
+	leaving     bool
+}
+
+// An askQueue lists the counters whose leases may need a word with the reconciler.
+type askQueue struct {
+	sync.Mutex // taken after a shard's lock
+	ids        []CounterID
+	notify     func()
+}
+
+func (q *askQueue) add(id CounterID, ls *leases) {
+	if ls.queued {
+		return
+	}
+	ls.queued = true
+	q.Lock()
+	q.ids = append(q.ids, id)
+	q.Unlock()
+	q.poke()
+}
+
+func (q *askQueue) poke() {
+	q.Lock()
+	defer q.Unlock()
+	if q.notify != nil {
+		q.notify()
+	}
+}
+
+// Notify sets a function to call when [Edge.Poll] has something to send. It must not block or call the Edge.
+func (e *Edge) Notify(f func()) {
+	e.asks.Lock()
+	defer e.asks.Unlock()
+	e.asks.notify = f
+}
+
+// Leave makes the edge return all its leases. It has done so once a report is Gone.
+func (e *Edge) Leave() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.contact.leaving = true
+	for i := range e.table {
+		s := &e.table[i]
+		s.Lock()
+		for id, c := range s.counters {
+			if c.leases != nil {
+				c.leases.askedAt = 0
+				e.asks.add(id, c.leases)
+			}
+		}
+		s.Unlock()
+	}
+}
+
+// Poll ends overdue waits and returns the report to send now, or nil. Call it after [Edge.Apply], when notified, and
+// every PollEvery.
+func (e *Edge) Poll(now Time) *Report {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	c := &e.contact
+	if len(e.waiters) > 0 && e.waiters[0].overdue(now) {
+		if now.Sub(c.heard) > MaxWait/2 {
+			e.loseLocked(now)
+		}
+		e.retryWaitersLocked(now, func(w *waiter) bool { return w.overdue(now) })
+	}
+	if now.Sub(c.heard) > outageAfter {
+		e.loseLocked(now)
+	}
+	away := e.Away()
+	if away && now < c.due {
+		return nil
+	}
+	r := &Report{Edge: e.cfg.ID, At: now, Epoch: c.epoch, Whole: c.whole, Gap: c.gap, Away: away, Heard: c.heard, Clear: !away}
+	unsettled := e.collectAsksLocked(r)
+	r.Gone = c.leaving && !unsettled
+	if len(r.Asks) == 0 && !r.Gone && now < c.due {
+		return nil
+	}
+	c.reports++
+	r.Seq = c.reports
+	c.due = now.Add(heartbeat)
+	if !r.Clear && !away || c.gap {
+		c.due = now.Add(resendAfter)
+	}
+	return r
+}
+
+// collectAsksLocked adds the asks that are due to the report, and reports whether any counter is still unsettled.
+func (e *Edge) collectAsksLocked(r *Report) bool {
+	q := &e.asks
+	q.Lock()
+	ids := q.ids
+	q.ids = nil
+	q.Unlock()
+	again := ids[:0]
+	for _, id := range ids {
+		s := e.table.shard(id)
+		s.Lock()
+		c := s.counters[id]
+		if c.leases.queued = c.report(id, r, e.contact.leaving); c.leases.queued {
+			again = append(again, id)
+		}
+		s.Unlock()
+	}
+	q.Lock()
+	defer q.Unlock()
+	q.ids = append(again, q.ids...)
+	return len(q.ids) > 0
+}
+
+// report gives back what is idle and adds the counter's asks, if they are due. It returns whether to look again.
+func (c *counter) report(id CounterID, r *Report, leaving bool) (again bool) {
+	ls, l := c.leases, c.limit
+	at := max(r.At, c.At)
+	ls.ended(l, at)
+	term := l.term(at, ls.calendar)
+	if len(ls.waiting) > 0 {
+		ls.term(term)
+	}
+	if !r.Away {
+		for i := range ls.terms {
+			t := &ls.terms[i]
+			if idle := ls.idle(l, t, t.grant.Term >= term && !leaving); idle > 0 {
+				t.returned += idle
+				ls.askedAt = 0
+			}
+		}
+	}
+	due := r.At.Sub(ls.askedAt) >= resendAfter && len(r.Asks) < maxAsks
+	for i := range ls.terms {
+		t := &ls.terms[i]
+		ask, send, repeat := ls.ask(l, t, t.grant.Term == term && !leaving && !r.Away)
+		r.Clear = r.Clear && t.taken == t.grant.Taken
+		again = again || repeat || send && !due || r.Away && t.available() > 0 && (leaving || t.available() > l.ahead())
+		if send && due {
+			ask.Counter = id
+			r.Asks = append(r.Asks, ask)
+			ls.askedAt = r.At
+		}
+	}
+	ls.renew = ls.renew && !due
+	return again
+}
