@@ -24,3 +24,6 @@ func (e *Enforcer) Stats() Stats { return Stats{} }
 
 // Close settles the requests in flight and flushes. Call it after the HTTP server's Shutdown.
 func (e *Enforcer) Close() error { return nil }
+
+// Trusts reports whether r's peer is one of the policy's trusted proxies.
+func (e *Enforcer) Trusts(*http.Request) bool { return false }
