@@ -1,0 +1,29 @@
+<clickhouse>
+    <profiles>
+        <default/>
+        <locked>
+            <readonly>1</readonly>
+        </locked>
+    </profiles>
+    <quotas>
+        <default/>
+    </quotas>
+    <users>
+        <!-- Start-up runs as this user, which cannot have a password. Over the port it can read and change nothing. -->
+        <default>
+            <no_password/>
+            <networks><ip>127.0.0.1</ip></networks>
+            <profile>locked</profile>
+            <quota>default</quota>
+            <grants>
+                <query>GRANT SYSTEM LISTEN ON *.*</query>
+            </grants>
+        </default>
+        <weir>
+            <password_sha256_hex>{{.PasswordHash}}</password_sha256_hex>
+            <networks><ip>127.0.0.1</ip></networks>
+            <profile>default</profile>
+            <quota>default</quota>
+        </weir>
+    </users>
+</clickhouse>
