@@ -1,0 +1,155 @@
+package events
+
+import (
+	"encoding/binary"
+	"time"
+	"unicode/utf8"
+
+	"github.com/weirmeter/weir/internal/wire"
+)
+
+// Bounds on an event. Encoding keeps an event that exceeds them, and clips it.
+const (
+	// MaxText is the most bytes in any string. A longer one is cut at a rune boundary.
+	MaxText = 512
+	// MaxItems is the most entries in each of Shadow, Subjects and Fields. The first ones are kept.
+	MaxItems = 32
+)
+
+// An encoded event starts with a mask of the parts that follow. A string, the verdict or the costs are left out when
+// they are those of the event before; the other parts when they are zero.
+const (
+	hasAccount uint16 = 1 << iota
+	hasKeyID
+	hasPlan
+	hasRoute
+	hasMethod
+	hasCall
+	hasLimit
+	hasVerdict
+	hasCosts
+	hasRequestID
+	hasIP
+	hasPerson
+	hasShadow
+	hasSubjects
+	hasFields
+	// startsRun makes the event before a zero Event, so that runs encoded apart can be joined.
+	startsRun
+
+	textParts     = 7
+	minEventBytes = 4
+)
+
+// A run is events encoded one after another. The zero value is empty.
+type run struct {
+	buf   []byte
+	count int
+
+	// The event before. Its strings are places in buf, so nothing of a caller's is retained.
+	text    [textParts]struct{ from, to uint32 }
+	time    int64
+	verdict verdict
+	costs   costs
+}
+
+type verdict struct {
+	status  uint16
+	outcome Outcome
+	billed  bool
+}
+
+type costs struct{ cu, reserved, throughput int64 }
+
+func (r *run) reset() { *r = run{buf: r.buf[:0]} }
+
+func (r *run) add(e *Event) {
+	var mask uint16
+	if r.count == 0 {
+		mask = startsRun
+	}
+	start := len(r.buf)
+	b := append(r.buf, 0, 0)
+	b = wire.AppendVarint(b, e.Time-r.time)
+	b = wire.AppendVarint(b, int64(e.Duration/time.Microsecond))
+	r.time = e.Time
+
+	for i, s := range &[textParts]string{e.Account, e.KeyID, e.Plan, e.Route, e.Method, e.Call, e.Limit} {
+		last := &r.text[i]
+		if len(s) == int(last.to-last.from) && (s == "" || s == string(b[last.from:last.to])) {
+			continue
+		}
+		mask |= hasAccount << i
+		s = clip(s)
+		b = wire.AppendString(b, s)
+		last.from, last.to = uint32(len(b)-len(s)), uint32(len(b))
+	}
+	if v := (verdict{e.Status, e.Outcome, e.Billed}); v != r.verdict {
+		mask |= hasVerdict
+		r.verdict = v
+		packed := uint64(v.outcome) << 1
+		if v.billed {
+			packed |= 1
+		}
+		b = wire.AppendUvarint(wire.AppendUvarint(b, uint64(v.status)), packed)
+	}
+	if c := (costs{e.CU, e.Reserved, e.Throughput}); c != r.costs {
+		mask |= hasCosts
+		r.costs = c
+		b = wire.AppendVarint(wire.AppendVarint(wire.AppendVarint(b, c.cu), c.reserved), c.throughput)
+	}
+	if e.RequestID != 0 {
+		mask |= hasRequestID
+		b = wire.AppendUint64(b, e.RequestID)
+	}
+	if e.IP != 0 {
+		mask |= hasIP
+		b = wire.AppendUint64(b, e.IP)
+	}
+	if e.Person != 0 {
+		mask |= hasPerson
+		b = wire.AppendUint64(b, e.Person)
+	}
+	if len(e.Shadow)|len(e.Subjects)|len(e.Fields) != 0 {
+		b, mask = appendLists(b, mask, e)
+	}
+	binary.LittleEndian.PutUint16(b[start:], mask)
+	r.buf = b
+	r.count++
+}
+
+func appendLists(b []byte, mask uint16, e *Event) ([]byte, uint16) {
+	if n := min(len(e.Shadow), MaxItems); n > 0 {
+		mask |= hasShadow
+		b = append(b, byte(n))
+		for _, name := range e.Shadow[:n] {
+			b = wire.AppendString(b, clip(name))
+		}
+	}
+	if n := min(len(e.Subjects), MaxItems); n > 0 {
+		mask |= hasSubjects
+		b = append(b, byte(n))
+		for _, s := range e.Subjects[:n] {
+			b = wire.AppendUint64(wire.AppendString(b, clip(s.By)), s.Hash)
+		}
+	}
+	if n := min(len(e.Fields), MaxItems); n > 0 {
+		mask |= hasFields
+		b = append(b, byte(n))
+		for _, f := range e.Fields[:n] {
+			b = wire.AppendString(wire.AppendString(b, clip(f.Name)), clip(f.Value))
+		}
+	}
+	return b, mask
+}
+
+func clip(s string) string {
+	if len(s) <= MaxText {
+		return s
+	}
+	n := MaxText
+	for n > MaxText-utf8.UTFMax+1 && !utf8.RuneStart(s[n]) {
+		n--
+	}
+	return s[:n]
+}
