@@ -55,6 +55,7 @@ type leases struct {
 	waiting  []int64 // the room that each waiting request needs
 	wanted   int64   // the sum of waiting
 	renew    bool    // the lease is running low
+	doubt    bool    // the places in the last budget may have been freed since
 	queued   bool    // the counter is in the ask queue
 	askedAt  Time    // when the last ask went, unless there is news since
 }

@@ -77,6 +77,12 @@ type Limit struct {
 	Shadow bool
 }
 
+// Valid reports whether the limit is within the bounds that its fields state.
+func (l *Limit) Valid() bool {
+	return l.Kind <= Concurrent && (!l.Kind.IsRate() || l.Per >= time.Millisecond) && l.Per <= century &&
+		l.Lockout <= century && min(l.Max, l.Burst, int64(l.Per), int64(l.Lockout)) >= 0 && max(l.Max, l.Burst) <= MaxAmount
+}
+
 // Capacity returns the most that can be in use at once.
 func (l *Limit) Capacity() int64 {
 	if l.Kind == Bucket && l.Burst > 0 && l.Max > 0 {

@@ -42,7 +42,7 @@ type Report struct {
 }
 
 // An Ask states an edge's side of one lease. A lease belongs to one counter and ends at Term. Amounts are totals over
-// the lease's life.
+// the lease's life. With Term 0 it asks only for the counter's budget.
 type Ask struct {
 	Counter CounterID
 	Limit   *Limit

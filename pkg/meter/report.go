@@ -1,6 +1,9 @@
 package meter
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // maxAsks bounds the asks of one report, to keep it within a message.
 const maxAsks = 2048
@@ -55,14 +58,25 @@ func (e *Edge) Leave() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.contact.leaving = true
+	e.queueEach(func(c *counter) bool { return c.leases != nil })
+}
+
+// queueEach queues an ask for each counter that pick chooses.
+func (e *Edge) queueEach(pick func(*counter) bool) {
 	for i := range e.table {
 		s := &e.table[i]
 		s.Lock()
+		var ids []CounterID
 		for id, c := range s.counters {
-			if c.leases != nil {
-				c.leases.askedAt = 0
-				e.asks.add(id, c.leases)
+			if pick(c) {
+				ids = append(ids, id)
 			}
+		}
+		slices.Sort(ids) // map order must not reach the output, or a simulation would not replay
+		for _, id := range ids {
+			ls := s.counters[id].leases
+			ls.askedAt = 0
+			e.asks.add(id, ls)
 		}
 		s.Unlock()
 	}
@@ -155,6 +169,9 @@ func (c *counter) report(id CounterID, r *Report, leaving bool) (again bool) {
 			ls.askedAt = r.At
 		}
 	}
+	if ls.doubt && due {
+		r.Asks, ls.askedAt = append(r.Asks, Ask{Counter: id, Limit: l}), r.At
+	}
 	ls.renew = ls.renew && !due
-	return again
+	return again || ls.doubt
 }

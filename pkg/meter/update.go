@@ -11,6 +11,9 @@ func (e *Edge) Apply(now Time, u *Update) {
 	if u.Epoch < c.epoch || u.Epoch == c.epoch && u.Seq <= c.last {
 		return
 	}
+	if u.Epoch > c.epoch || now.Sub(c.heard) > dropAfter/2 {
+		e.doubtOpenPlaces()
+	}
 	if u.Epoch > c.epoch {
 		c.epoch, c.whole = u.Epoch, 0
 	}
@@ -50,6 +53,17 @@ func (e *Edge) Apply(now Time, u *Update) {
 	})
 }
 
+// doubtOpenPlaces asks again for each counter with requests in flight. The reconciler may have forgotten both this edge
+// and the counter, and a place, unlike other use, never expires by itself.
+func (e *Edge) doubtOpenPlaces() {
+	e.queueEach(func(c *counter) bool {
+		if c.Open > 0 {
+			c.ensureLeases().doubt = true
+		}
+		return c.Open > 0
+	})
+}
+
 func (e *Edge) applyBudget(b *Budget, usable bool) {
 	s := e.table.shard(b.Counter)
 	s.Lock()
@@ -68,7 +82,7 @@ func (e *Edge) applyBudget(b *Budget, usable bool) {
 		return
 	}
 	ls := c.ensureLeases()
-	ls.held = b.Held
+	ls.held, ls.doubt = b.Held, ls.doubt && !usable
 	for _, g := range b.Grants {
 		t := ls.term(g.Term)
 		if g.Granted > t.grant.Granted {

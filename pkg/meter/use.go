@@ -58,11 +58,6 @@ type Charge struct {
 	Whole bool
 }
 
-// NewCharge returns the charge for admitting one call at a rate limit, which is the commonest kind.
-func NewCharge(id CounterID, l *Limit, at Time, cost int64) Charge {
-	return Charge{Counter: id, Limit: l, At: at, Amount: cost, Expiry: l.expiry(at, nil), Whole: true}
-}
-
 func (u *Use) clone() Use {
 	c := *u
 	c.Slots = slices.Clone(u.Slots)
