@@ -177,11 +177,12 @@ func (c *Codec) limitFields(l *meter.Limit) {
 func (c *Codec) use(u *meter.Use) {
 	c.time(&u.At)
 	c.amounts(&u.Level, &u.Open, &u.Debt, &u.Grain, &u.Drip)
-	previous, sum, least := u.At, int64(0), int64(1)
+	// A busy window's slots are evenly spaced, so each is coded against a repeat of the last step.
+	previous, step, sum, least := u.At, meter.Time(0), int64(0), int64(1)
 	list(c, &u.Slots, func(c *Codec, s *meter.Slot) {
-		c.since(previous, &s.Expiry)
+		c.since(previous+step, &s.Expiry)
 		signed(c, &s.Amount)
-		previous, sum, least = s.Expiry, sum+s.Amount, min(least, s.Amount)
+		previous, step, sum, least = s.Expiry, s.Expiry-previous, sum+s.Amount, min(least, s.Amount)
 	})
 	// Only a bucket has a level without slots, and a bucket has no debt.
 	consistent := sum == u.Level || len(u.Slots) == 0 && u.Debt == 0

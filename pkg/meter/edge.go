@@ -171,3 +171,6 @@ func (e *Edge) Peek(now Time, cl *Claim) {
 	cl.counter.moveTo(cl, now)
 	cl.describe()
 }
+
+// ID returns the edge's id.
+func (e *Edge) ID() EdgeID { return e.cfg.ID }
