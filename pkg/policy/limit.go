@@ -52,14 +52,17 @@ type Limit struct {
 // [meter.MaxAmount]. A bucket's burst is scaled by the same factor, rounded up, so that it takes as long to refill as
 // before. For a Spend limit n is in whole units of the currency, as in the file.
 func (l *Limit) Override(n int64) meter.Limit {
-	clamp := func(d decimal.Decimal) int64 { return decimal.Min(d, decimal.NewFromInt(meter.MaxAmount)).IntPart() }
 	rule := l.Rule
-	rule.Max = clamp(decimal.New(max(n, 0), l.digits))
+	rule.Max = clampAmount(decimal.New(max(n, 0), l.digits))
 	if rule.Burst > 0 && l.Rule.Max > 0 {
 		scaled := decimal.NewFromInt(rule.Burst).Mul(decimal.NewFromInt(rule.Max))
-		rule.Burst = clamp(scaled.Div(decimal.NewFromInt(l.Rule.Max)).Ceil())
+		rule.Burst = clampAmount(scaled.Div(decimal.NewFromInt(l.Rule.Max)).Ceil())
 	}
 	return rule
+}
+
+func clampAmount(d decimal.Decimal) int64 {
+	return decimal.Min(d, decimal.NewFromInt(meter.MaxAmount)).IntPart()
 }
 
 // Amount returns what a request with that cost asks of the limit at admission. It is 0 for Metered and Spend limits,

@@ -104,6 +104,7 @@ type Route struct {
 
 	pattern   pattern
 	rewrite   []segment
-	folded    map[string]Cost // JSONRPC by folded method
+	methods   map[string]method // JSONRPC, with names to label events by
+	folded    map[string]Cost   // JSONRPC by folded method
 	readsBody bool
 }

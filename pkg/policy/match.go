@@ -1,0 +1,120 @@
+package policy
+
+import (
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// unrouted is the route of requests that match none.
+var unrouted = &Route{CU: 1}
+
+// A Match is what the policy asks of one request. Decide by its fields, not those of Route: an oddly spelt path takes
+// the dearest cost and all the limits of the routes that it could reach.
+type Match struct {
+	// Route labels the request. It is never nil: its Pattern is empty when no route matches.
+	Route *Route
+	// Limits apply on top of the plan's.
+	Limits []*Limit
+	// Public and Exempt hold only if they do however the path is read.
+	Public, Exempt bool
+	// JSONRPC says that Quote needs the body. ReadsBody says that Quote or one of Limits does.
+	JSONRPC, ReadsBody bool
+
+	path string // of a plain request that reaches only Route
+	hits []hit  // of any other
+}
+
+// A hit is a route that one reading of the path reaches.
+type hit struct {
+	route *Route
+	path  string
+	sent  string // path with the client's own escapes, for the literal reading
+}
+
+// Match finds a request's route, as [net/http.ServeMux] would, and any other that a laxer upstream could take it for.
+// It does not allocate for a plain path that reaches one route. An error means that the path is unsafe to forward:
+// answer 400 with its text.
+func (p *Policy) Match(method, host string, u *url.URL) (Match, error) {
+	if len(p.Routes) == 0 {
+		return Match{Route: unrouted}, nil
+	}
+	if isPlain(u) {
+		s := search{method: method, path: u.Path}
+		exact := p.router.find(&s, host)
+		switch r := s.routes[0]; s.found {
+		case 0:
+			return Match{Route: unrouted}, nil
+		case 1:
+			return Match{
+				Route: r, Limits: r.Limits, path: u.Path,
+				Public: exact && r.Public, Exempt: exact && r.Exempt,
+				JSONRPC: r.JSONRPC != nil, ReadsBody: r.readsBody,
+			}, nil
+		}
+	}
+	return p.matchReadings(method, host, u)
+}
+
+func (p *Policy) matchReadings(method, host string, u *url.URL) (Match, error) {
+	if u.Opaque != "" {
+		return Match{}, errors.New("the request's target is not a path")
+	}
+	sent := sentPath(u)
+	paths, err := readings(sent)
+	if err != nil {
+		return Match{}, err
+	}
+	m := Match{Route: unrouted, Public: true, Exempt: true}
+	for _, path := range paths {
+		s := search{method: method, path: path}
+		if !p.router.find(&s, host) {
+			m.Public, m.Exempt = false, false
+		}
+		if s.found == 0 {
+			m.add(hit{route: unrouted})
+		}
+		for _, r := range s.routes[:s.found] {
+			m.add(hit{r, path, sent})
+		}
+		sent = ""
+	}
+	m.Public = m.Public && !m.Exempt
+	return m, nil
+}
+
+func (m *Match) add(h hit) {
+	r := h.route
+	m.hits = append(m.hits, h)
+	if r != unrouted && (m.Route == unrouted || r.CU > m.Route.CU) {
+		m.Route = r
+	}
+	for _, l := range r.Limits {
+		if !slices.Contains(m.Limits, l) {
+			m.Limits = append(m.Limits, l)
+		}
+	}
+	m.Public = m.Public && (r.Public || r.Exempt)
+	m.Exempt = m.Exempt && r.Exempt
+	m.JSONRPC = m.JSONRPC || r.JSONRPC != nil
+	m.ReadsBody = m.ReadsBody || r.readsBody
+}
+
+// PathValue returns the decoded value of a wildcard, or "". Where readings of the path differ it takes the most
+// liberal, so that "7", "%37" and "7;x" are one subject.
+func (m *Match) PathValue(name string) string {
+	if name == "" {
+		return ""
+	}
+	if m.hits == nil {
+		value, _ := m.Route.pattern.value(m.path, name)
+		return value
+	}
+	for _, h := range slices.Backward(m.hits) {
+		if value, ok := h.route.pattern.value(h.path, name); ok {
+			return strings.ReplaceAll(value, escapedSlash, "/")
+		}
+	}
+	return ""
+}
