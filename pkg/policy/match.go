@@ -67,8 +67,8 @@ func (p *Policy) matchReadings(method, host string, u *url.URL) (Match, error) {
 		return Match{}, err
 	}
 	m := Match{Route: unrouted, Public: true, Exempt: true}
-	for _, path := range paths {
-		s := search{method: method, path: path}
+	reach := func(routed, path, sent string) {
+		s := search{method: method, path: routed}
 		if !p.router.find(&s, host) {
 			m.Public, m.Exempt = false, false
 		}
@@ -78,7 +78,14 @@ func (p *Policy) matchReadings(method, host string, u *url.URL) (Match, error) {
 		for _, r := range s.routes[:s.found] {
 			m.add(hit{r, path, sent})
 		}
-		sent = ""
+	}
+	reach(paths[0], paths[0], sent)
+	// Some servers route before they decode, and then decode only the wildcards.
+	if u.RawPath != "" {
+		reach(keepNeedlessEscapes(sent), paths[0], sent)
+	}
+	for _, path := range paths[1:] {
+		reach(path, path, "")
 	}
 	m.Public = m.Public && !m.Exempt
 	return m, nil

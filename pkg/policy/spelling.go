@@ -22,7 +22,7 @@ const (
 // liberties are what servers do to a path before routing it, in the order that they do it. Any subset may apply.
 var liberties = []func(string) string{
 	decodeAgain,
-	func(path string) string { return path[:strings.IndexAny(path+"?", "?#")] },
+	dropQuery,
 	dropParams,
 	func(path string) string { return strings.ReplaceAll(path, escapedSlash, "/") },
 	func(path string) string { return strings.ReplaceAll(path, `\`, "/") },
@@ -50,7 +50,7 @@ func isPlain(u *url.URL) bool {
 		return false
 	}
 	for i := 1; i < len(path); i++ {
-		if c := path[i]; suspect[c] || c|1 == '/' && path[i-1] == '/' { // '.'|1 is '/'
+		if c := path[i]; suspect[c] || path[i-1] == '/' && (c == '/' || c == '.') {
 			return false
 		}
 	}
@@ -102,7 +102,29 @@ func decodeSegment(part string) string {
 
 var percentEscape = regexp.MustCompile(`%[[:xdigit:]]{2}`)
 
-func decodeAgain(path string) string { return percentEscape.ReplaceAllStringFunc(path, decodeSegment) }
+func decodeAgain(path string) string {
+	if !strings.Contains(path, "%") {
+		return path
+	}
+	return percentEscape.ReplaceAllStringFunc(path, decodeSegment)
+}
+
+// keepNeedlessEscapes decodes only what a client has to escape, so that %61 stays apart from a.
+func keepNeedlessEscapes(sent string) string {
+	return percentEscape.ReplaceAllStringFunc(sent, func(escape string) string {
+		if c := decodeSegment(escape); url.PathEscape(c) != c {
+			return c
+		}
+		return escape
+	})
+}
+
+func dropQuery(path string) string {
+	if i := strings.IndexAny(path, "?#"); i >= 0 {
+		return path[:i]
+	}
+	return path
+}
 
 func dropParams(path string) string {
 	return mapSegments(path, func(part string) string {
@@ -111,21 +133,28 @@ func dropParams(path string) string {
 	})
 }
 
+// mapSegments allocates only if f changes something, which for most paths it does not.
 func mapSegments(path string, f func(string) string) string {
-	parts := strings.Split(path, "/")
-	for i, part := range parts {
-		parts[i] = f(part)
+	for part := range strings.SplitSeq(path, "/") {
+		if f(part) == part {
+			continue
+		}
+		parts := strings.Split(path, "/")
+		for i, part := range parts {
+			parts[i] = f(part)
+		}
+		return strings.Join(parts, "/")
 	}
-	return strings.Join(parts, "/")
+	return path
 }
 
 // dropSegments removes the segments equal to drop. One at the end leaves a trailing slash.
 func dropSegments(path, drop string) string {
-	parts := strings.Split(path[1:], "/")
-	last := parts[len(parts)-1]
-	parts = slices.DeleteFunc(parts, func(part string) bool { return part == drop })
-	if last == drop {
-		parts = append(parts, "")
+	for between := "/" + drop + "/"; strings.Contains(path, between); {
+		path = strings.ReplaceAll(path, between, "/")
 	}
-	return "/" + strings.Join(parts, "/")
+	if strings.HasSuffix(path, "/"+drop) {
+		return path[:len(path)-len(drop)]
+	}
+	return path
 }
