@@ -61,7 +61,8 @@ type process struct {
 // spawn starts the child and waits until it listens.
 func (s *Server) spawn(ctx context.Context) (*process, error) {
 	cmd := exec.Command(s.executable,
-		"--config-file=config.xml", "--path=data", "--readonly=0",
+		"--config-file=config.xml", "--readonly=0",
+		"--path="+filepath.Join(s.cfg.Dir, "data"), // with a relative path, syncing a part's folder fails
 		"--listen_host=127.0.0.1", "--tcp_port="+strconv.Itoa(s.port),
 		"--queries-file", "start.sql", "--queries-file", "/dev/stdin")
 	cmd.Dir = s.cfg.Dir

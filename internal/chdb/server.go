@@ -44,6 +44,9 @@ type Server struct {
 // Start fetches the library if need be, starts the engine and waits until it listens. ctx bounds only the start.
 func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	cfg.MaxMemory = cmp.Or(cfg.MaxMemory, defaultMaxMemory)
+	if cfg.Dir, err = filepath.Abs(cfg.Dir); err != nil {
+		return nil, err
+	}
 	s := &Server{cfg: cfg, password: rand.Text()}
 	if s.library, err = Library(ctx, cfg.Log); err != nil {
 		return nil, err

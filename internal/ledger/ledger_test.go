@@ -1,0 +1,122 @@
+package ledger
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/pkg/events"
+)
+
+func TestMain(m *testing.M) { chdbtest.Main(m) }
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t testing.TB, dsn string) *Ledger {
+	t.Helper()
+	l, err := Open(t.Context(), dsn, zerolog.New(zerolog.NewTestWriter(t)))
+	check(t, err)
+	t.Cleanup(func() { _ = l.Close() })
+	return l
+}
+
+func migrated(t testing.TB, dsn string) *Ledger {
+	t.Helper()
+	l := open(t, dsn)
+	check(t, l.Migrate(t.Context()))
+	return l
+}
+
+func encode(t testing.TB, batches ...events.Batch) (encoded [][]byte) {
+	t.Helper()
+	for _, b := range batches {
+		data, err := b.Encode()
+		check(t, err)
+		encoded = append(encoded, data)
+	}
+	return encoded
+}
+
+func put(t testing.TB, l *Ledger, batches ...events.Batch) {
+	t.Helper()
+	check(t, l.insert(t.Context(), encode(t, batches...)))
+}
+
+func scalar[T any](t testing.TB, l *Ledger, query string) (value T) {
+	t.Helper()
+	check(t, l.conn.QueryRow(t.Context(), query).Scan(&value))
+	return value
+}
+
+func at(text string) time.Time {
+	t, err := time.Parse(time.RFC3339Nano, text)
+	if err != nil {
+		panic(err)
+	}
+	return t
+}
+
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func TestProcessesStartTogetherOnAMissingDatabase(t *testing.T) {
+	dsn := chdbtest.DSN(t) + "-new"
+	var started sync.WaitGroup
+	for range 6 {
+		started.Go(func() {
+			l, err := Open(t.Context(), dsn, zerolog.Nop())
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			defer l.Close()
+			if err := l.Migrate(t.Context()); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	started.Wait()
+	l := open(t, dsn)
+	check(t, l.Ping(t.Context()))
+	if version, err := l.version(t.Context()); err != nil || version != len(migrations) {
+		t.Fatalf("version %d, %v", version, err)
+	}
+}
+
+func TestANewerSchemaIsRefused(t *testing.T) {
+	dsn := chdbtest.DSN(t)
+	l := migrated(t, dsn)
+	check(t, l.conn.Exec(t.Context(), "INSERT INTO migrations (version) SELECT 999"))
+	_, opening := Open(t.Context(), dsn, zerolog.Nop())
+	for _, err := range []error{opening, l.Migrate(t.Context())} {
+		if err == nil || !strings.Contains(err.Error(), "version 999") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestOpenKeepsThePasswordOutOfErrors(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, dsn := range []string{"clickhouse://u:hunter2@127.0.0.1:port/db", "u:hunter2 @", chdbtest.DSN(t) + "?password=hunter2"} {
+		if _, err := Open(ended, dsn, zerolog.Nop()); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
