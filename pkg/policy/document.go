@@ -3,6 +3,7 @@ package policy
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -83,11 +84,21 @@ func (f *faults) syntax(src []byte, err error) {
 		line = 1 + bytes.Count(src[:min(load.Mark.Index, len(src))], []byte("\n"))
 		cause += "; save the file as UTF-8 text"
 	}
-	if load.ContextMsg != "" && load.ContextMark.Line != line {
-		f.at(line, "invalid YAML: %s %s that starts on line %d", cause, load.ContextMsg, load.ContextMark.Line)
-		return
+	if start := load.ContextMark.Line; load.ContextMsg != "" && start != 0 && start != line {
+		cause += fmt.Sprintf(" %s that starts on line %d", load.ContextMsg, start)
 	}
-	if strings.Contains(load.ContextMsg, "flow") {
+	// The parser's words describe its state. These name the usual slips, most of them invisible.
+	lines := strings.Split("\n"+string(src), "\n")
+	text := lines[min(line, len(lines)-1)]
+	nearby := strings.Join(lines[min(line-1, len(lines)):min(line+1, len(lines))], "")
+	switch {
+	case strings.HasPrefix(text, "```"):
+		cause += "; remove the Markdown fence"
+	case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
+		cause += "; indent with spaces, not tabs"
+	case strings.Contains(nearby, "\u00a0"):
+		cause += "; this line or the one before has a no-break space where YAML needs a plain one"
+	case strings.Contains(load.ContextMsg, "flow"):
 		cause += "; inside {...} or [...], quote any text that holds a brace or a comma"
 	}
 	f.at(line, "invalid YAML: %s", cause)

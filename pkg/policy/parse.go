@@ -14,6 +14,7 @@ import (
 // These bound the work of parsing a policy, and of deciding one request under it.
 const (
 	maxRoutes  = 5000
+	maxPattern = 1024
 	maxLimits  = 16 // of one plan or route
 	maxSources = 8
 )

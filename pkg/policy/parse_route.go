@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+	"golang.org/x/net/http/httpguts"
 )
 
 func (p *parser) routes(it *item) {
@@ -87,6 +88,10 @@ func (p *parser) match(r *Route, it *item) bool {
 	if !ok {
 		return false
 	}
+	if len(text) > maxPattern {
+		p.at(it.line, "match: the pattern is longer than %d bytes", maxPattern)
+		return false
+	}
 	if cause := p.handle(text); cause != "" {
 		p.at(it.line, "match %q: %s", text, cause)
 		return false
@@ -126,8 +131,9 @@ func (p *pattern) pitfall() string {
 	if p.method != strings.ToUpper(p.method) {
 		return "write the method in upper case"
 	}
-	if strings.ContainsAny(p.host, " \t*") || strings.Count(p.host, ":") == 1 {
-		return "write one method, then a path that starts with / or with a host that has no scheme, port or *"
+	isMethod := slices.Contains([]string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}, p.host)
+	if isMethod || !httpguts.ValidHostHeader(p.host) || strings.Contains(p.host, "*") || strings.Count(p.host, ":") == 1 {
+		return "write one method and a plain space, then a path that starts with / or with a host that has no scheme, port or *"
 	}
 	for i, s := range p.segments {
 		switch {
