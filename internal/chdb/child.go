@@ -33,6 +33,10 @@ func serve(library string, args []string) error {
 	// A service manager signals every process at once, and the writer still has to drain into this one.
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	syscall.Umask(0o077)
+	// A failed login aborts the engine, and must not also fill the disk with its memory.
+	if err := syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}); err != nil {
+		return err
+	}
 
 	// The child of a killed parent may still be closing the same files.
 	lock := flock.New("engine.lock")

@@ -1,6 +1,9 @@
 <clickhouse>
     <profiles>
-        <default/>
+        <default>
+            <!-- How many seconds an idle connection takes to notice that the engine is stopping. -->
+            <poll_interval>1</poll_interval>
+        </default>
         <locked>
             <readonly>1</readonly>
         </locked>

@@ -1,0 +1,205 @@
+package chdb_test
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/weirmeter/weir/internal/chdb"
+	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// connect names no database. With auth it logs in as another user.
+func connect(t *testing.T, dsn string, auth ...clickhouse.Auth) driver.Conn {
+	t.Helper()
+	options, err := clickhouse.ParseDSN(dsn)
+	check(t, err)
+	options.Auth.Database = ""
+	if len(auth) > 0 {
+		options.Auth = auth[0]
+	}
+	conn, err := clickhouse.Open(options)
+	check(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+func store(t *testing.T, dsn string) {
+	t.Helper()
+	conn := connect(t, dsn)
+	check(t, conn.Exec(t.Context(), "CREATE DATABASE weir"))
+	check(t, conn.Exec(t.Context(), "CREATE TABLE weir.t ENGINE = MergeTree ORDER BY n AS SELECT 42 AS n"))
+}
+
+func expectStored(t *testing.T, dsn string) {
+	t.Helper()
+	var n uint8
+	if err := connect(t, dsn).QueryRow(t.Context(), "SELECT n FROM weir.t").Scan(&n); err != nil || n != 42 {
+		t.Fatalf("read %d, %v", n, err)
+	}
+}
+
+func TestAKilledEngineComesBackWithItsData(t *testing.T) {
+	s := chdbtest.Start(t)
+	dsn, pid := s.DSN(), s.PID()
+	store(t, dsn)
+	check(t, syscall.Kill(pid, syscall.SIGKILL))
+	eventually(t, "it is restarted", func() bool { return s.PID() != pid })
+	expectStored(t, dsn)
+}
+
+func TestOnlyCloseStopsTheEngine(t *testing.T) {
+	s := chdbtest.Start(t)
+	pid := s.PID()
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		check(t, syscall.Kill(pid, signal))
+	}
+	store(t, s.DSN())
+	if s.PID() != pid {
+		t.Error("a signal ended the engine")
+	}
+	check(t, s.Close())
+	if syscall.Kill(pid, 0) == nil {
+		t.Error("the engine outlived Close")
+	}
+}
+
+func TestAConnectionThatSaysNothingLeavesTheEngineRunning(t *testing.T) {
+	s := chdbtest.Start(t)
+	pid := s.PID()
+	dsn, err := url.Parse(s.DSN())
+	check(t, err)
+	conn, err := net.Dial("tcp", dsn.Host)
+	check(t, err)
+	check(t, conn.Close())
+	store(t, s.DSN())
+	if s.PID() != pid {
+		t.Error("the engine was restarted")
+	}
+}
+
+func TestWithoutThePasswordNothingCanBeReadOrChanged(t *testing.T) {
+	s := chdbtest.Start(t)
+	store(t, s.DSN())
+	anonymous := connect(t, s.DSN(), clickhouse.Auth{Username: "default"})
+	check(t, anonymous.Ping(t.Context()))
+	for _, statement := range []string{
+		"SELECT * FROM weir.t", "DROP TABLE weir.t", "SELECT * FROM file('users.xml', 'LineAsString')",
+		"SYSTEM STOP LISTEN TCP", "SET readonly = 0",
+	} {
+		if anonymous.Exec(t.Context(), statement) == nil {
+			t.Errorf("allowed: %s", statement)
+		}
+	}
+	if connect(t, s.DSN(), clickhouse.Auth{Username: "weir", Password: "wrong"}).Ping(t.Context()) == nil {
+		t.Error("a wrong password was accepted")
+	}
+	eventually(t, "it serves again", func() bool { return connect(t, s.DSN()).Ping(t.Context()) == nil })
+}
+
+func TestTheFolderIsPrivateAndHasOneOwner(t *testing.T) {
+	cfg := chdb.Config{Dir: filepath.Join(t.TempDir(), "a <folder> & more")}
+	s, err := chdb.Start(t.Context(), cfg)
+	check(t, err)
+	defer s.Close()
+	store(t, s.DSN())
+	if _, err := chdb.Start(t.Context(), cfg); err == nil || !strings.Contains(err.Error(), "in use") {
+		t.Errorf("a second engine: %v", err)
+	}
+	check(t, s.Close())
+
+	dsn, err := url.Parse(s.DSN())
+	check(t, err)
+	password, _ := dsn.User.Password()
+	check(t, filepath.Walk(cfg.Dir, func(path string, info fs.FileInfo, err error) error {
+		check(t, err)
+		if info.Mode()&fs.ModeSymlink == 0 && info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s has mode %s", path, info.Mode())
+		}
+		if content, _ := os.ReadFile(path); strings.Contains(string(content), password) {
+			t.Errorf("%s holds the password", path)
+		}
+		return nil
+	}))
+}
+
+func TestMemoryIsCapped(t *testing.T) {
+	s, err := chdb.Start(t.Context(), chdb.Config{Dir: t.TempDir(), MaxMemory: 400 << 20})
+	check(t, err)
+	defer s.Close()
+	err = connect(t, s.DSN()).Exec(t.Context(), "SELECT length(groupArray(number)) FROM numbers(100000000)")
+	if err == nil || !strings.Contains(err.Error(), "memory limit") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAKilledParentLeavesNoOrphan(t *testing.T) {
+	if dir := os.Getenv("PARENT_OF"); dir != "" {
+		s, err := chdb.Start(t.Context(), chdb.Config{Dir: dir})
+		check(t, err)
+		store(t, s.DSN())
+		fmt.Println("stored")
+		time.Sleep(5 * time.Minute)
+		return
+	}
+	dir := t.TempDir()
+	parent := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	parent.Env = append(os.Environ(), "PARENT_OF="+dir)
+	output, err := parent.StdoutPipe()
+	check(t, err)
+	check(t, parent.Start())
+	line, _ := bufio.NewReader(output).ReadString('\n')
+	check(t, parent.Process.Kill())
+	_ = parent.Wait()
+	if line != "stored\n" {
+		t.Fatalf("the parent said %q", line)
+	}
+
+	// An engine cannot start while an earlier one holds the folder.
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	s, err := chdb.Start(ctx, chdb.Config{Dir: dir})
+	check(t, err)
+	defer s.Close()
+	expectStored(t, s.DSN())
+}
+
+func TestAFileThatIsNoLibraryIsNamed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "libchdb.so")
+	t.Setenv("CHDB_LIB_PATH", path)
+	for _, cause := range []string{"CHDB_LIB_PATH", "load " + path} {
+		if _, err := chdb.Start(t.Context(), chdb.Config{Dir: t.TempDir()}); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want %q", err, cause)
+		}
+		check(t, os.WriteFile(path, []byte("text"), 0o600))
+	}
+}

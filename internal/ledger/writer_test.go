@@ -1,0 +1,229 @@
+package ledger
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"reflect"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/natsd/natstest"
+	"github.com/weirmeter/weir/pkg/events"
+)
+
+// run runs a writer until stop is called or the test ends.
+func run(t testing.TB, w *Writer) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan error)
+	go func() { done <- w.Run(ctx) }()
+	stop = sync.OnceFunc(func() {
+		cancel()
+		check(t, <-done)
+	})
+	t.Cleanup(stop)
+	return stop
+}
+
+// eager returns a writer whose upkeep runs all the time.
+func eager(l *Ledger, b *bus.Bus) *Writer {
+	w := NewWriter(l, b)
+	w.trimEvery, w.rollUpEvery = 50*time.Millisecond, 50*time.Millisecond
+	return w
+}
+
+func drain(t testing.TB, w *Writer) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	check(t, w.Drain(ctx))
+}
+
+// publish gives each message an id of its own, so a batch sent twice is stored twice, as after the duplicate window.
+func publish(t testing.TB, b *bus.Bus, batches ...events.Batch) {
+	t.Helper()
+	for _, data := range encode(t, batches...) {
+		check(t, b.PublishBatch(1, rand.Uint64(), data)(t.Context()))
+	}
+}
+
+func admitted(t testing.TB, l *Ledger) int64 {
+	t.Helper()
+	rows, err := l.Usage(t.Context(), Query{Meter: Requests, To: lastTime})
+	check(t, err)
+	return rows[0].Value.IntPart()
+}
+
+// agreeAtEveryLevel compares the ledger with batches through the days' rollups, the quarters' and the raw events.
+func agreeAtEveryLevel(t testing.TB, l *Ledger, batches []events.Batch) {
+	t.Helper()
+	for _, q := range []Query{
+		{Meter: Requests, GroupBy: []string{"account"}},
+		{Meter: CU, GroupBy: []string{"account", "route"}, Window: Day},
+		{Meter: CU, GroupBy: []string{"account"}, Window: Hour},
+		{Meter: Requests, Window: Minute, From: at("2023-10-10T00:00:00Z")},
+	} {
+		if q.To = at("2023-11-12T00:00:00Z"); q.From.IsZero() {
+			q.From = at("2023-08-01T00:00:00Z")
+		}
+		if agree(t, l, q, batches) == 0 {
+			t.Fatalf("%+v has no usage to compare", q)
+		}
+	}
+}
+
+func TestEveryFieldIsStored(t *testing.T) {
+	l := migrated(t, chdbtest.DSN(t))
+	want := events.Event{
+		Time: 1_700_000_000_123_456_789, Duration: 1234567 * time.Microsecond, RequestID: math.MaxUint64,
+		Account: "a", KeyID: "k", Plan: "p", Route: "r", Method: "m", Call: "c", Status: 429, Outcome: events.Refused,
+		Billed: true, CU: 1, Reserved: 2, Throughput: 3, Limit: "l", Shadow: []string{"s", "t"}, IP: 4, Person: 5,
+		Subjects: []events.Subject{{By: "json:x", Hash: 6}}, Fields: []events.Field{{Name: "input", Value: "0.1"}},
+	}
+	put(t, l, events.Batch{Boot: 8, Seq: 9, Events: []events.Event{{Time: 1, Shadow: []string{"x"}}, want, {Time: 2}}})
+
+	got := events.Event{Subjects: make([]events.Subject, 1), Fields: make([]events.Field, 1)}
+	var outcome uint8
+	var nanos int64
+	check(t, l.conn.QueryRow(t.Context(), `SELECT toUnixTimestamp64Nano(time), duration_us * 1000, request_id, account, key,
+		plan, route, method, call, status, outcome, billed, cu, reserved, throughput, limit_name, shadow, ip, person,
+		subject_by[1], subject_hash[1], field_name[1], field_value[1]
+		FROM events WHERE request_id = 18446744073709551615 AND (boot, batch, position) = (8, 9, 1)`).
+		Scan(&got.Time, &nanos, &got.RequestID, &got.Account, &got.KeyID, &got.Plan, &got.Route, &got.Method, &got.Call,
+			&got.Status, &outcome, &got.Billed, &got.CU, &got.Reserved, &got.Throughput, &got.Limit, &got.Shadow, &got.IP,
+			&got.Person, &got.Subjects[0].By, &got.Subjects[0].Hash, &got.Fields[0].Name, &got.Fields[0].Value))
+	got.Outcome, got.Duration = events.Outcome(outcome), time.Duration(nanos)
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v\nwant %+v", got, want)
+	}
+	for i, fields := 0, reflect.ValueOf(want); i < fields.NumField(); i++ {
+		if fields.Field(i).IsZero() {
+			t.Errorf("this test does not cover Event.%s", fields.Type().Field(i).Name)
+		}
+	}
+}
+
+func TestWritersShareTheLog(t *testing.T) {
+	t.Parallel()
+	r := rand.New(rand.NewPCG(5, 6))
+	dsn, server := chdbtest.DSN(t), natstest.Start(t)
+	l := migrated(t, dsn)
+	start := func() (*Writer, func()) {
+		w := eager(open(t, dsn), server.Connect())
+		return w, run(t, w)
+	}
+	steady, _ := start()
+	var sent []events.Batch
+	for range 4 {
+		_, stop := start()
+		for range 15 {
+			sent = append(sent, randomBatch(r, uint64(len(sent))))
+			publish(t, server.Bus, sent[len(sent)-1], pick(r, sent...))
+		}
+		stop()
+		drain(t, steady)
+		agreeAtEveryLevel(t, l, sent)
+	}
+	eventually(t, "the writer has rolled everything up", func() bool { return len(dirty(t, l)) == 0 })
+	agreeAtEveryLevel(t, l, sent)
+}
+
+func TestClickHouseIsKilledMidStream(t *testing.T) {
+	t.Parallel()
+	r := rand.New(rand.NewPCG(7, 8))
+	engine, log := chdbtest.Start(t), natstest.Start(t).Bus
+	l := migrated(t, engine.DSN())
+	w := eager(l, log)
+	run(t, w)
+	var sent []events.Batch
+	send := func() {
+		sent = append(sent, randomBatch(r, uint64(len(sent))))
+		publish(t, log, sent[len(sent)-1])
+	}
+	for range 4 {
+		pid, stored := engine.PID(), w.Stats().Events
+		eventually(t, "the writer stores more", func() bool { send(); return w.Stats().Events > stored })
+		for range r.IntN(20) {
+			send()
+		}
+		check(t, syscall.Kill(pid, syscall.SIGKILL))
+		eventually(t, "the engine is back", func() bool { send(); return engine.PID() != pid })
+	}
+	drain(t, w)
+	agreeAtEveryLevel(t, l, sent)
+	check(t, l.RollUp(t.Context()))
+	agreeAtEveryLevel(t, l, sent)
+}
+
+func TestNothingIsAcknowledgedUntilItIsStored(t *testing.T) {
+	t.Parallel()
+	l, log := migrated(t, chdbtest.DSN(t)), natstest.Start(t).Bus
+	check(t, l.conn.Exec(t.Context(), "ALTER TABLE event_rows ADD CONSTRAINT broken CHECK batch = 0"))
+	first := NewWriter(l, log)
+	stop := run(t, first)
+	publish(t, log, events.Batch{Boot: 1, Seq: 1, Events: []events.Event{{Time: 1}}})
+	ctx, cancel := context.WithTimeout(t.Context(), 2*gatherTime)
+	defer cancel()
+	if first.Drain(ctx) == nil {
+		t.Fatal("the log was drained while inserts fail")
+	}
+	stop()
+
+	check(t, l.conn.Exec(t.Context(), "ALTER TABLE event_rows DROP CONSTRAINT broken"))
+	second := NewWriter(l, log)
+	run(t, second)
+	drain(t, second)
+	if n := admitted(t, l); n != 1 {
+		t.Errorf("%d events, want 1", n)
+	}
+}
+
+func TestUnreadableMessagesAreSetAside(t *testing.T) {
+	t.Parallel()
+	l, log := migrated(t, chdbtest.DSN(t)), natstest.Start(t).Bus
+	publish(t, log, events.Batch{Boot: 1, Seq: 1, Events: []events.Event{{Time: 1}}})
+	check(t, log.PublishBatch(1, 2, []byte("\xffnot a batch"))(t.Context()))
+	publish(t, log,
+		events.Batch{Boot: 1, Seq: 3, Events: []events.Event{{Time: -1}}},
+		events.Batch{Boot: 1, Seq: 4, Charges: []byte("no events")},
+		events.Batch{Boot: 1, Seq: 5, Events: []events.Event{{Time: 1}}})
+	w := NewWriter(l, log)
+	run(t, w)
+	drain(t, w)
+
+	if n, stats := admitted(t, l), w.Stats(); n != 2 || stats.SetAside < 2 {
+		t.Errorf("%d events and %+v, want 2 events and 2 messages set aside", n, stats)
+	}
+	kept := scalar[[]string](t, l, "SELECT groupArray(message || ': ' || cause) FROM (SELECT * FROM unreadable_messages FINAL ORDER BY log_seq)")
+	if len(kept) != 2 || !strings.HasPrefix(kept[0], "\xffnot a batch: corrupt") || !strings.Contains(kept[1], "outside the years 1970 to 2099") {
+		t.Errorf("set aside: %q", kept)
+	}
+}
+
+func TestTheWriterTrimsTheLog(t *testing.T) {
+	t.Parallel()
+	l, server := migrated(t, chdbtest.DSN(t)), natstest.Start(t)
+	publish(t, server.Bus, events.Batch{Boot: 1, Seq: 1, Events: []events.Event{{Time: 1}}})
+	check(t, server.Bus.SetReconciled(t.Context(), 1))
+	conn, err := nats.Connect(server.URL, nats.Token(server.Token))
+	check(t, err)
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	check(t, err)
+	run(t, eager(l, server.Bus))
+	eventually(t, "the log is empty", func() bool {
+		stream, err := js.Stream(t.Context(), bus.LogStream)
+		return err == nil && stream.CachedInfo().State.Msgs == 0
+	})
+	if n := admitted(t, l); n != 1 {
+		t.Errorf("%d events, want 1", n)
+	}
+}
