@@ -131,6 +131,13 @@ func (m *Mirror) Sync(ctx context.Context) error {
 	return err
 }
 
+// current returns the state with every change made so far.
+func (m *Mirror) current(ctx context.Context) (*state, error) {
+	ctx, cancel := context.WithTimeout(ctx, outageTimeout)
+	defer cancel()
+	return m.syncPatiently(ctx)
+}
+
 func (m *Mirror) syncPatiently(ctx context.Context) (*state, error) {
 	for {
 		if s, err := m.sync(ctx); err == nil || !pause(ctx) {

@@ -32,8 +32,8 @@ func (r *Registry) PutAccount(ctx context.Context, p Patch) (a *Account, created
 }
 
 // GetAccount is [Mirror.Account] after every change made so far, with ErrNotFound in place of nil.
-func (r *Registry) GetAccount(ctx context.Context, id string) (*Account, error) {
-	s, err := r.current(ctx)
+func (m *Mirror) GetAccount(ctx context.Context, id string) (*Account, error) {
+	s, err := m.current(ctx)
 	if err != nil {
 		return nil, err
 	}

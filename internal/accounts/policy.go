@@ -24,12 +24,13 @@ func (v PolicyVersion) Compile() (*policy.Policy, error) {
 	return policy.Parse(fmt.Sprint("policy version ", v.Version), v.Source)
 }
 
-// Policies returns every version of the policy, oldest first. They must not be modified.
-func (m *Mirror) Policies() []PolicyVersion {
-	if s := m.state.Load(); s != nil {
-		return slices.Clip(*s.policies.Load())
+// GetPolicies returns every version of the policy stored so far, oldest first. They must not be modified.
+func (m *Mirror) GetPolicies(ctx context.Context) ([]PolicyVersion, error) {
+	s, err := m.current(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	return slices.Clip(*s.policies.Load()), nil
 }
 
 // SetPolicy puts a policy in force, unless it drops a plan that an account is on. The text that is already in force

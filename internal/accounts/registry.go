@@ -47,13 +47,6 @@ func OpenRegistry(ctx context.Context, b *bus.Bus, log zerolog.Logger) (*Registr
 	}
 }
 
-// current returns the state with every change made so far.
-func (r *Registry) current(ctx context.Context) (*state, error) {
-	ctx, cancel := context.WithTimeout(ctx, outageTimeout)
-	defer cancel()
-	return r.syncPatiently(ctx)
-}
-
 // commit stores the change that plan fills in, unless it is left empty, and returns a state that holds it. It calls
 // plan again whenever another change came first, which may be its own from an attempt whose answer was lost. So plan
 // must leave the change empty when it finds its work done.

@@ -1,0 +1,74 @@
+package ingestapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/api"
+)
+
+// An AccountImport creates or changes many accounts.
+type AccountImport struct {
+	Accounts []AccountRow `json:"accounts" nullable:"false"`
+}
+
+// An AccountRow is a patch with its account's id.
+type AccountRow struct {
+	ID string `json:"id"`
+	AccountPatch
+}
+
+// A KeyImport adds many keys.
+type KeyImport struct {
+	Keys []NewKey `json:"keys" nullable:"false"`
+}
+
+// Imported counts an import's rows.
+type Imported struct {
+	Changed   int `json:"changed"`
+	Unchanged int `json:"unchanged"`
+}
+
+// RowLocation is the format of a refused row's location in a problem, for its index from 0.
+const RowLocation = "rows[%d]"
+
+func (p Part) mountImports(a huma.API) {
+	operation := func(what string) huma.Operation {
+		return huma.Operation{
+			OperationID: "import-" + what, Method: http.MethodPost, Path: "/v1/" + what + "/import", Tags: []string{what},
+			Summary: "Import " + what, Description: "Every row is checked before any is stored. It is safe to send again.",
+			MaxBodyBytes: 64 << 20, BodyReadTimeout: 2 * time.Minute,
+		}
+	}
+	huma.Register(a, operation("accounts"), p.importAccounts)
+	huma.Register(a, operation("keys"), p.importKeys)
+}
+
+func (p Part) importAccounts(ctx context.Context, in *struct{ Body AccountImport }) (*api.Reply[Imported], error) {
+	patches := make([]accounts.Patch, len(in.Body.Accounts))
+	for i, row := range in.Body.Accounts {
+		patches[i] = row.of(row.ID)
+	}
+	return imported(p.Registry.ImportAccounts(ctx, patches))
+}
+
+func (p Part) importKeys(ctx context.Context, in *struct{ Body KeyImport }) (*api.Reply[Imported], error) {
+	keys := make([]accounts.NewKey, len(in.Body.Keys))
+	for i, row := range in.Body.Keys {
+		keys[i] = accounts.NewKey(row)
+	}
+	return imported(p.Registry.ImportKeys(ctx, keys))
+}
+
+func imported(counts accounts.Imported, err error) (*api.Reply[Imported], error) {
+	if row, ok := errors.AsType[*accounts.RowError](err); ok {
+		return nil, api.RegistryError(err, &huma.ErrorDetail{Location: fmt.Sprintf(RowLocation, row.Index), Message: row.Err.Error()})
+	}
+	return api.ReplyWith(Imported(counts)), api.RegistryError(err)
+}

@@ -1,0 +1,95 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"os"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+	"golang.org/x/term"
+
+	"github.com/weirmeter/weir/internal/bus"
+)
+
+// Options are kong's options for any of Weir's programs. They give each flag a WEIR_* variable.
+func Options(name, description string) []kong.Option {
+	version := "unknown"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		version = info.Main.Version
+	}
+	return []kong.Option{
+		kong.Name(name), kong.Description(description), kong.DefaultEnvars("WEIR"),
+		kong.Vars{"version": name + " " + version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+	}
+}
+
+// VersionFlag adds --version. It has no variable, since deployments use WEIR_VERSION to pick an image.
+type VersionFlag struct {
+	Version kong.VersionFlag `env:"-" help:"Print the version."`
+}
+
+// Main is the main function of a service whose flags are the fields of config.
+func Main[Config any](name, description string, start func(context.Context, *Process, Config) error) {
+	var flags struct {
+		Config Config `embed:""`
+		LogFlags
+		VersionFlag
+	}
+	command := kong.Parse(&flags, Options(name, description)...)
+	command.FatalIfErrorf(Run(flags.Logger(), func(ctx context.Context, p *Process) error { return start(ctx, p, flags.Config) }))
+}
+
+// LogFlags configure the log.
+type LogFlags struct {
+	LogLevel string `default:"info" enum:"debug,info,warn,error" help:"The least level to log: ${enum}."`
+}
+
+// Logger writes to standard error: for people if that is a terminal, and otherwise as JSON.
+func (f LogFlags) Logger() zerolog.Logger {
+	log := zerolog.New(os.Stderr)
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		log = zerolog.New(zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.TimeOnly})
+	}
+	level, _ := zerolog.ParseLevel(f.LogLevel) // kong has checked it
+	return log.Level(level).With().Timestamp().Logger()
+}
+
+// NATSFlags say how a service reaches the fleet's NATS.
+type NATSFlags struct {
+	NATS      string `name:"nats" required:"" placeholder:"URL" help:"The NATS server, or several with commas."`
+	NATSToken string `name:"nats-token" placeholder:"TOKEN" help:"What to present to NATS. Prefer the variable."`
+	// Embedded, if set, takes the place of NATS.
+	Embedded nats.InProcessConnProvider `kong:"-"`
+}
+
+// Connect waits for NATS until ctx ends. The process closes the connection.
+func (f NATSFlags) Connect(ctx context.Context, p *Process, component string) (*bus.Bus, error) {
+	b, err := bus.Connect(ctx, bus.Options{URL: f.NATS, Token: f.NATSToken, InProcess: f.Embedded, Name: "weir " + component, Log: p.Log})
+	if err == nil {
+		p.DeferFunc(b.Close)
+	}
+	return b, err
+}
+
+// BackendFlags are those of ingest and query.
+type BackendFlags struct {
+	NATSFlags
+	ClickHouse string `name:"clickhouse" required:"" placeholder:"DSN" help:"The ledger, as clickhouse://USER:PASSWORD@HOST:9000/DATABASE."`
+	AdminToken string `placeholder:"TOKEN" help:"What guards the API. Required. Prefer the variable."`
+}
+
+// ServeAdmin is [Process.ServeAPI] for a program whose API needs the admin token.
+func (p *Process) ServeAdmin(address, token string) error {
+	switch {
+	case token == "":
+		return errors.New("WEIR_ADMIN_TOKEN is not set: the API needs a token, such as one from `openssl rand -hex 24`")
+	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return errors.New("the admin token cannot be sent in a header: it must be printable ASCII, without spaces or line ends")
+	}
+	return p.ServeAPI(address, token)
+}

@@ -1,0 +1,108 @@
+// Package ingest wires the registry, the reconciler and the ledger's writer.
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/api"
+	"github.com/weirmeter/weir/internal/api/ingestapi"
+	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/fleet"
+	"github.com/weirmeter/weir/internal/ledger"
+	"github.com/weirmeter/weir/internal/service/daemon"
+)
+
+// Config is the ingest program's flags.
+type Config struct {
+	daemon.BackendFlags
+	API string `name:"api" default:"127.0.0.1:8082" placeholder:"ADDR" help:"Where to serve the API (default: ${default})."`
+	// Drain is how long the writer may work on, when stopping, to empty the log. In a fleet another writer does that.
+	Drain time.Duration `kong:"-"`
+}
+
+// Standalone starts the ingest program.
+func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
+	if err := p.ServeAdmin(c.API, c.AdminToken); err != nil {
+		return err
+	}
+	in, err := Start(ctx, p, c)
+	if err != nil {
+		return err
+	}
+	return in.Wait(ctx)
+}
+
+// An Ingest is running, though its writer may still be waiting for ClickHouse. Limits do not wait for that.
+type Ingest struct {
+	Registry *accounts.Registry
+
+	bus     *bus.Bus
+	writer  atomic.Pointer[ledger.Writer]
+	writing chan struct{}
+}
+
+// Start waits for NATS, sets it up and mounts the part.
+func Start(ctx context.Context, p *daemon.Process, c Config) (in *Ingest, err error) {
+	in = &Ingest{writing: make(chan struct{})}
+	if in.bus, err = c.Connect(ctx, p, "ingest"); err != nil {
+		return nil, err
+	}
+	if err := in.bus.Setup(ctx); err != nil {
+		return nil, err
+	}
+	if in.Registry, err = accounts.OpenRegistry(ctx, in.bus, p.Log); err != nil {
+		return nil, err
+	}
+	p.DeferFunc(in.Registry.Close)
+	p.Go("reconciler", func(ctx context.Context) error { return fleet.RunReconciler(ctx, in.bus, p.Log) })
+	p.Go("writer", func(ctx context.Context) error { return in.write(ctx, p, c.ClickHouse) })
+	if c.Drain > 0 {
+		p.DeferFunc(func() { in.drain(p, c.Drain) })
+	}
+
+	ingestapi.Part{Registry: in.Registry}.Mount(p.API)
+	p.API.Require("NATS", func(context.Context) bool { return in.bus.Connected() })
+	p.API.Measure(in.measure)
+	return in, nil
+}
+
+// Wait returns once the ledger is migrated and the writer runs.
+func (in *Ingest) Wait(ctx context.Context) error { return daemon.Await(ctx, in.writing) }
+
+func (in *Ingest) write(ctx context.Context, p *daemon.Process, dsn string) error {
+	l, err := ledger.Open(ctx, dsn, p.Log)
+	if err == nil {
+		defer l.Close()
+		err = l.Migrate(ctx)
+	}
+	if err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	w := ledger.NewWriter(l, in.bus)
+	in.writer.Store(w)
+	close(in.writing)
+	return w.Run(ctx)
+}
+
+func (in *Ingest) drain(p *daemon.Process, patience time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if w := in.writer.Load(); w != nil && in.bus.Connected() {
+		if err := w.Drain(ctx); err != nil {
+			p.Log.Warn().Err(err).Msg("the rest of the log goes into the ledger at the next start")
+		}
+	}
+}
+
+func (in *Ingest) measure(sample api.Sample) {
+	sample("ingest_nats_connected", "1 while ingest is connected to NATS.", api.Bit(in.bus.Connected()))
+	if w := in.writer.Load(); w != nil {
+		s := w.Stats()
+		sample("ingest_written_events_total", "Events written to the ledger, repeats included.", float64(s.Events))
+		sample("ingest_unreadable_messages_total", "Messages of the log that were set aside.", float64(s.SetAside))
+	}
+}

@@ -1,0 +1,47 @@
+// Package query wires the ledger to the part of the API that reads it.
+package query
+
+import (
+	"context"
+
+	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/api/queryapi"
+	"github.com/weirmeter/weir/internal/ledger"
+	"github.com/weirmeter/weir/internal/service/daemon"
+)
+
+// Config is the query program's flags.
+type Config struct {
+	daemon.BackendFlags
+	API string `name:"api" default:"127.0.0.1:8083" placeholder:"ADDR" help:"Where to serve the API (default: ${default})."`
+}
+
+// Standalone starts the query program.
+func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
+	if err := p.ServeAdmin(c.API, c.AdminToken); err != nil {
+		return err
+	}
+	b, err := c.Connect(ctx, p, "query")
+	if err != nil {
+		return err
+	}
+	mirror := accounts.NewMirror(b, p.Log)
+	p.DeferFunc(mirror.Close)
+	p.Log.Info().Msg("loading accounts, once ingest has set NATS up")
+	if err := daemon.Await(ctx, mirror.Ready()); err != nil {
+		return err
+	}
+	return Start(ctx, p, c.ClickHouse, mirror)
+}
+
+// Start waits for ClickHouse and mounts the part.
+func Start(ctx context.Context, p *daemon.Process, dsn string, mirror *accounts.Mirror) error {
+	l, err := ledger.Open(ctx, dsn, p.Log)
+	if err != nil {
+		return err
+	}
+	p.Defer(l.Close)
+	queryapi.Part{Ledger: l, Mirror: mirror}.Mount(p.API)
+	p.API.Require("the ledger", func(ctx context.Context) bool { return l.Ping(ctx) == nil })
+	return nil
+}
