@@ -89,8 +89,8 @@ func (b *Bus) PublishBatch(boot, seq uint64, batch []byte) (wait func(context.Co
 	msg := &nats.Msg{Subject: fmt.Sprintf("%s%016x", edgePrefix, boot), Data: batch}
 	// The client's own retries would reorder batches.
 	ack, err := b.js.PublishMsgAsync(msg, jetstream.WithMsgID(fmt.Sprintf("%016x.%d", boot, seq)), jetstream.WithRetryAttempts(0))
-	if errors.Is(err, nats.ErrReconnectBufExceeded) {
-		err = nats.ErrDisconnected
+	if err != nil && !b.Connected() {
+		err = nats.ErrDisconnected // The client would blame its buffer, or the server's support for headers.
 	}
 	return func(ctx context.Context) error {
 		if err != nil {
