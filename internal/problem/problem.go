@@ -17,6 +17,9 @@ type Problem struct {
 	Body   []byte
 }
 
+// BrokenBody is the answer to a request whose body was cut short or badly framed.
+var BrokenBody = New(http.StatusBadRequest, "The request's body could not be read to its end.")
+
 // New encodes a problem. The detail reaches the client, so it must hold no secret.
 func New(status int, detail string) *Problem {
 	body, _ := json.Marshal(struct { // strings and numbers always encode

@@ -7,16 +7,13 @@ import (
 	"net"
 	"net/http"
 
+	"github.com/weirmeter/weir/internal/decide"
 	"github.com/weirmeter/weir/internal/problem"
 )
-
-// statusClientGone is recorded for a request whose client left before it had a status. No client ever reads it.
-const statusClientGone = 499
 
 var (
 	badGateway = problem.New(http.StatusBadGateway, "The upstream could not be reached, or gave no valid response.")
 	timedOut   = problem.New(http.StatusGatewayTimeout, "The upstream did not respond in time.")
-	badBody    = problem.New(http.StatusBadRequest, "The request's body could not be read to its end.")
 )
 
 // fail answers a request that got no response. What the client caused is never a 5xx, which would be free.
@@ -27,10 +24,10 @@ func (p *Proxy) fail(w http.ResponseWriter, _ *http.Request, err error) {
 	reached := !isCertificate && (!isNetwork || network.Op != "dial")
 	switch {
 	case reached && rl.client.Err() != nil:
-		w.WriteHeader(statusClientGone)
+		w.WriteHeader(decide.StatusAbandoned)
 		return
 	case rl.body.broken.Load():
-		badBody.Write(w)
+		problem.BrokenBody.Write(w)
 		return
 	}
 

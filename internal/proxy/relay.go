@@ -29,6 +29,9 @@ type relay struct {
 }
 
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
+	// A 5xx from here is never the echo of a hang-up, so it stays unbilled.
+	w.(interface{ TrustStatus() }).TrustStatus()
+
 	// ReverseProxy breaks off a response that the upstream cut short only if it sees that it runs in a server.
 	ctx, cancel := context.WithCancel(p.life)
 	ctx = context.WithValue(ctx, http.ServerContextKey, r.Context().Value(http.ServerContextKey))

@@ -2,10 +2,15 @@ package enforcer
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
+
+	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/pkg/policy"
 )
 
 // Config says where an [Enforcer] gets its policy and its callers, and where it keeps its files.
@@ -17,13 +22,15 @@ type Config struct {
 	NATSServer nats.InProcessConnProvider
 	// NATSToken is presented to NATS. Default: none.
 	NATSToken string
-	// NATSOptions adds connection options, such as TLS and credentials.
-	NATSOptions []nats.Option
 
 	// DataDir is a folder for this enforcer alone, and is created if need be. It holds events that NATS has not yet
 	// acknowledged or, without NATS, the use of quotas and lockouts. It is required.
 	DataDir string
+	// MaxSpoolBytes is how much of those events is kept before requests get 503. Default: 1 GiB.
+	MaxSpoolBytes int64
 
+	// Policy is required without NATS, and not allowed with it. [Enforcer.SetPolicy] replaces it.
+	Policy *policy.Policy
 	// Keys maps each key's secret to its caller. It is for use without NATS and without Identify.
 	Keys map[string]Identity
 	// Identify names the caller in place of a key. An error gives 401, or 503 if it wraps [ErrUnavailable]; on a public
@@ -43,7 +50,8 @@ type Identity struct {
 	Account string
 	// Plan names one of the policy's plans. If it is empty, the account must be registered and its plan applies.
 	Plan string
-	// KeyID is what `by: key` counts. Callers with none share one counter per account.
+	// KeyID is what `by: key` counts. Callers with none share one counter per account. In [Config.Keys] it defaults
+	// to a hash of the secret.
 	KeyID string
 	// Person is what `by: person` counts. If it is empty, the policy's identify.person applies.
 	Person string
@@ -51,3 +59,31 @@ type Identity struct {
 
 // ErrUnavailable, from [Config.Identify], says that the caller cannot be verified for now.
 var ErrUnavailable = errors.New("the caller cannot be verified for now")
+
+const defaultCacheSize = 100_000
+
+func (c *Config) alone() bool { return c.NATS == "" && c.NATSServer == nil }
+
+func (c *Config) check() error {
+	switch {
+	case c.DataDir == "":
+		return errors.New("DataDir is required")
+	case c.CacheSize < 0:
+		return errors.New("CacheSize is negative")
+	case c.Identify != nil && c.Keys != nil:
+		return errors.New("Identify and Keys cannot both be set") //nolint:staticcheck // it starts with a field's name
+	case !c.alone() && (c.Policy != nil || c.Keys != nil):
+		return errors.New("with NATS the policy and the keys are the fleet's: leave Policy and Keys unset")
+	case c.alone() && c.Policy == nil:
+		return errors.New("set NATS, or a Policy to stand alone")
+	}
+	for secret, id := range c.Keys {
+		if err := accounts.CheckID(id.Account); err != nil {
+			return fmt.Errorf("in Keys: %w", err)
+		}
+		if secret == "" || secret != strings.TrimSpace(secret) {
+			return fmt.Errorf("in Keys: a secret of account %q is empty, or starts or ends with a space", id.Account)
+		}
+	}
+	return nil
+}

@@ -27,3 +27,19 @@ type Stats struct {
 	// LostEvents totals the events that could not be kept.
 	LostEvents uint64
 }
+
+// Stats returns the current figures. It visits every request in flight, so it suits a scrape and not a handler.
+func (e *Enforcer) Stats() Stats {
+	t := e.decider.Totals()
+	s := Stats{
+		Admitted: t.Admitted, Refused: t.Refused, Rejected: t.Rejected, Unavailable: t.Unavailable,
+		Shadowed: t.Shadowed, Waits: t.Waits, BadCosts: t.BadCosts,
+		InFlight: e.decider.InFlight(), Counters: e.edge.Len(),
+	}
+	if e.recorder != nil {
+		spool := e.recorder.Stats()
+		s.Outage = e.edge.Away() || !e.bus.Connected()
+		s.SpoolBytes, s.SpoolFull, s.LostEvents = spool.SpoolBytes, spool.Full, spool.Dropped
+	}
+	return s
+}

@@ -1,0 +1,106 @@
+package decide
+
+import (
+	"net/http"
+	"net/netip"
+	"net/url"
+	"sync/atomic"
+
+	"github.com/weirmeter/weir/internal/clientip"
+	"github.com/weirmeter/weir/internal/problem"
+	"github.com/weirmeter/weir/pkg/events"
+	"github.com/weirmeter/weir/pkg/meter"
+	"github.com/weirmeter/weir/pkg/policy"
+)
+
+// A Request is what a decision reads, however it arrived.
+type Request struct {
+	Method, Host string
+	URL          *url.URL
+	Header       http.Header
+	// Peer is the address at the other end of the connection, with or without a port.
+	Peer string
+	// OnSocket marks a call on an open socket, which takes no concurrent place beside the socket's own.
+	OnSocket bool
+}
+
+// A Check is the decision on one request, for one goroutine. Its steps are, in order:
+//
+//  1. [Check.Route];
+//  2. [Check.IdentifyKey], [Check.IdentifyAs] or [Check.IdentifyNobody];
+//  3. [Check.Price];
+//  4. [Check.Admit];
+//  5. [Check.Open] and [Check.Finish], if it was admitted.
+//
+// A step's problem goes to [Check.Reject]. Whatever happens, the last call is Finish or [Check.Release].
+type Check struct {
+	d      *Decider
+	totals *totals
+	phase  atomic.Uint32
+	state
+
+	// These keep their memory from one request to the next.
+	claims   []meter.Claim
+	limits   []*policy.Limit // of the claims
+	subjects []events.Subject
+	shadow   []string
+	buf      []byte
+}
+
+// state is the part of a Check that starts from zero.
+type state struct {
+	Request
+	// Rules and Match are set by Route.
+	Rules *Rules
+	Match policy.Match
+
+	now      meter.Time
+	peer     netip.Addr
+	located  bool // event.IP is set
+	caller   *caller
+	person   string
+	quote    policy.Quote
+	event    events.Event
+	refusing int // the claim with the longest wait
+	response *Response
+}
+
+// Route matches c.Request, which the caller has filled in.
+func (c *Check) Route() *problem.Problem { return c.RouteAs(c.Method) }
+
+// RouteAs is Route for a request that stands for one with another method, as a preflight does.
+func (c *Check) RouteAs(method string) *problem.Problem {
+	c.now = c.d.cfg.Clock.Now()
+	if c.Rules, _ = c.d.Rules(); c.Rules == nil {
+		return noPolicy
+	}
+	var err error
+	if c.Match, err = c.Rules.Match(method, c.Host, c.URL); err != nil {
+		return unreadable(err)
+	}
+	c.event.Route = c.Match.Route.Pattern
+	return nil
+}
+
+// ReadsBody reports whether Price needs the body of an identified request.
+func (c *Check) ReadsBody() bool { return c.Match.ReadsBody || c.caller.readsBody }
+
+// peerAddr and clientHash work when first asked, since an edge with no ledger seldom needs them.
+func (c *Check) peerAddr() netip.Addr {
+	if !c.peer.IsValid() {
+		c.peer = clientip.Parse(c.Peer)
+	}
+	return c.peer
+}
+
+func (c *Check) clientHash() uint64 {
+	if !c.located {
+		c.located = true
+		client := c.peerAddr()
+		if proxies := c.Rules.TrustedProxies; len(proxies) > 0 {
+			client = clientip.Resolve(client, c.Header["X-Forwarded-For"], proxies.Contains)
+		}
+		c.event.IP = c.Rules.hasher.IP(client)
+	}
+	return c.event.IP
+}

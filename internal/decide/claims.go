@@ -1,0 +1,117 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+
+	"github.com/weirmeter/weir/internal/payload"
+	"github.com/weirmeter/weir/internal/problem"
+	"github.com/weirmeter/weir/pkg/events"
+	"github.com/weirmeter/weir/pkg/meter"
+	"github.com/weirmeter/weir/pkg/policy"
+)
+
+// Price works out what the request asks of each limit. It needs the body only if ReadsBody, and does not keep it.
+func (c *Check) Price(body []byte) *problem.Problem {
+	var err error
+	if c.quote, err = c.Match.Quote(body); err != nil {
+		return unreadable(err)
+	}
+	if err := c.claim(body); err != nil {
+		return unreadable(err)
+	}
+	if c.quote.Calls > 1 {
+		return c.checkBatch()
+	}
+	return nil
+}
+
+// checkBatch turns away a batch that no wait would make room for.
+func (c *Check) checkBatch() *problem.Problem {
+	for i := range c.claims {
+		cl := &c.claims[i]
+		if most := cl.Limit.Capacity(); cl.Cost > most && most > 0 && !cl.Limit.Shadow {
+			return problem.New(http.StatusRequestEntityTooLarge, fmt.Sprintf(
+				"The batch costs %d CU, and the limit %q allows %d. Split it into smaller batches.", cl.Cost, c.limits[i].Name, most))
+		}
+	}
+	return nil
+}
+
+// claim makes a claim on each limit: the route's, then the plan's. After an error, it has those that came before.
+func (c *Check) claim(body []byte) error {
+	c.event.Call, c.event.Reserved, c.event.Throughput = c.quote.Call, c.quote.CU, c.quote.Throughput
+	if err := c.findPerson(); err != nil {
+		return err
+	}
+	for _, l := range c.Match.Limits {
+		if err := c.claimOne(boundLimit{Limit: l, rule: cmp.Or(c.caller.routeRules[l], &l.Rule)}, body); err != nil {
+			return err
+		}
+	}
+	for _, l := range c.caller.limits {
+		if err := c.claimOne(l, body); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Check) claimOne(l boundLimit, body []byte) error {
+	if c.OnSocket && l.rule.Kind == meter.Concurrent {
+		return nil
+	}
+	if l.counter == 0 {
+		values := make([]uint64, 0, 4)
+		for _, by := range l.By {
+			v, err := c.value(by, body)
+			if err != nil {
+				return err
+			}
+			values = append(values, v)
+		}
+		l.counter = c.Rules.namers[l.Index].Counter(values)
+	}
+	c.limits = append(c.limits, l.Limit)
+	c.claims = append(c.claims, meter.Claim{Limit: l.rule, Counter: l.counter, Cost: l.Amount(c.quote.Cost), Calendar: c.caller.calendar})
+	return nil
+}
+
+// value returns the hash of what a limit counts by, and notes it for the event.
+func (c *Check) value(by policy.Source, body []byte) (hash uint64, err error) {
+	if hash, ok := c.caller.value(by.Kind); ok {
+		return hash, nil
+	}
+	switch by.Kind {
+	case policy.IP:
+		return c.clientHash(), nil
+	case policy.Person:
+		return c.event.Person, nil
+	}
+	for _, s := range c.subjects {
+		if s.By == by.String() {
+			return s.Hash, nil
+		}
+	}
+	if by.Kind == policy.JSON {
+		hash, err = c.field(by.Name, body)
+	} else {
+		var text string
+		text, err = c.text(by)
+		hash = c.Rules.hasher.Text(text)
+	}
+	c.subjects = append(c.subjects, events.Subject{By: by.String(), Hash: hash})
+	return hash, err
+}
+
+func (c *Check) field(name string, body []byte) (hash uint64, err error) {
+	if c.buf, err = payload.AppendField(c.buf[:0], body, name); err != nil || len(body) == 0 {
+		return 0, err
+	}
+	// Some frameworks merge the query into the body's fields, and let it win.
+	if twin, err := queryValue(c.URL.RawQuery, name); err != nil || twin != "" && twin != string(c.buf) {
+		return 0, fmt.Errorf("the query and the body have different values for %s", name)
+	}
+	return c.Rules.hasher.Bytes(c.buf), nil
+}

@@ -1,0 +1,139 @@
+package decide
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/weirmeter/weir/internal/counterid"
+	"github.com/weirmeter/weir/pkg/meter"
+	"github.com/weirmeter/weir/pkg/policy"
+)
+
+// ErrNoPolicy means that no policy has been loaded.
+var ErrNoPolicy = errors.New("no policy has been loaded")
+
+// CheckPolicy says why an edge could not enforce p.
+func CheckPolicy(p *policy.Policy) error {
+	for _, l := range p.Limits {
+		if l.Unit == policy.Metered || l.Unit == policy.Spend {
+			return fmt.Errorf("limit %q: an edge cannot enforce a %s limit; use requests, cu or concurrent", l.Name, l.Unit)
+		}
+	}
+	return nil
+}
+
+// An edition is the outcome of the latest policy offered. If that was refused, the rules before it stay in force.
+type edition struct {
+	offered *policy.Policy
+	err     error
+	rules   *Rules
+}
+
+// Rules are a policy compiled under a secret.
+type Rules struct {
+	*policy.Policy
+	hasher counterid.Hasher
+	namers []counterid.Namer // by Limit.Index
+	// headers maps the headers that are read to true, and their spellings with - for _ to false.
+	headers     map[string]bool
+	underscores bool // in some header that is read
+	anonymous   caller
+
+	mu         sync.Mutex
+	overridden meter.Limits
+}
+
+func compile(p *policy.Policy, secret []byte) *Rules {
+	r := &Rules{Policy: p, hasher: counterid.NewHasher(secret), headers: map[string]bool{}, overridden: meter.Limits{}}
+	sources := slices.Concat(p.Identify.Key, p.Identify.Person)
+	for _, l := range p.Limits {
+		r.namers = append(r.namers, r.hasher.Limit(l))
+		sources = append(sources, l.By...)
+	}
+	for _, s := range sources {
+		if s.Kind == policy.Header {
+			r.headers[s.Name] = true
+			if dashed := dashed(s.Name); !r.headers[dashed] {
+				r.headers[dashed], r.underscores = false, true
+			}
+		}
+	}
+	return r
+}
+
+func dashed(name string) string { return http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-")) }
+
+// ReadsHeader reports whether a decision depends on the header with this canonical name.
+func (r *Rules) ReadsHeader(name string) bool { return r.headers[name] }
+
+// Mimics reports whether the header is not one that a decision depends on, but is so to a server that reads _ as -.
+func (r *Rules) Mimics(name string) bool {
+	if !r.underscores && strings.IndexByte(name, '_') < 0 {
+		return false
+	}
+	_, alike := r.headers[dashed(name)]
+	return alike && !r.headers[name]
+}
+
+// rule returns what l is for an account with those overrides.
+func (r *Rules) rule(l *policy.Limit, overrides map[string]int64) *meter.Limit {
+	n, ok := overrides[l.Name]
+	if !ok {
+		return &l.Rule
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.overridden.Intern(l.Override(n))
+}
+
+// Rules returns the rules in force, or nil if there are none. The error says why the latest policy is not in force.
+func (d *Decider) Rules() (*Rules, error) {
+	e := d.current.Load()
+	if m := d.cfg.Mirror; m != nil && m.Policy() != e.offered {
+		e = d.follow()
+	}
+	return e.rules, e.err
+}
+
+func (d *Decider) follow() *edition {
+	d.compiling.Lock()
+	defer d.compiling.Unlock()
+	old, p := d.current.Load(), d.cfg.Mirror.Policy()
+	if p == old.offered {
+		return old
+	}
+	err := ErrNoPolicy
+	if p != nil {
+		err = d.installLocked(p, d.cfg.Mirror.Secret())
+	}
+	if err != nil {
+		d.cfg.Log.Error().Err(err).Msg("the fleet's policy is not in force on this edge")
+		d.current.Store(&edition{offered: p, err: err, rules: old.rules})
+	}
+	return d.current.Load()
+}
+
+// SetPolicy replaces the policy of a Decider that stands alone. Counters keep their use.
+func (d *Decider) SetPolicy(p *policy.Policy) error {
+	for _, id := range d.cfg.Keys {
+		if p.Plans[id.Plan] == nil {
+			return fmt.Errorf("a key of account %q is on plan %q, which the policy does not have", id.Account, id.Plan)
+		}
+	}
+	d.compiling.Lock()
+	defer d.compiling.Unlock()
+	return d.installLocked(p, d.cfg.Secret)
+}
+
+func (d *Decider) installLocked(p *policy.Policy, secret []byte) error {
+	if err := CheckPolicy(p); err != nil {
+		return err
+	}
+	d.cfg.Edge.SetRefuseOnOutage(p.OnOutage == policy.OutageRefuse)
+	d.current.Store(&edition{offered: p, rules: compile(p, secret)})
+	return nil
+}

@@ -1,0 +1,116 @@
+package decide
+
+import (
+	"cmp"
+	"strings"
+	"sync/atomic"
+
+	"github.com/weirmeter/weir/internal/weircost"
+	"github.com/weirmeter/weir/pkg/meter"
+	"github.com/weirmeter/weir/pkg/policy"
+)
+
+// StatusAbandoned is recorded for a request that was given up before it had a status: its client left, or the edge
+// closed. It is billed unless the policy says otherwise. No client ever reads it.
+const StatusAbandoned = 499
+
+// A Response is what is known so far of an admitted request's outcome. One goroutine sets it, and Close may read it.
+type Response struct {
+	status atomic.Int32
+	cost   atomic.Pointer[reportedCost]
+}
+
+type reportedCost struct {
+	weircost.Cost
+	err error
+}
+
+// SetStatus sets the final status.
+func (r *Response) SetStatus(status int) { r.status.Store(int32(status)) }
+
+// Status returns the final status, or 0.
+func (r *Response) Status() int { return int(r.status.Load()) }
+
+// AddCost takes the lines of a Weir-Cost header or trailer, over any that came before. If they cannot be read, the
+// cost stays as it was.
+func (r *Response) AddCost(lines []string) {
+	next := new(reportedCost)
+	if old := r.cost.Load(); old != nil {
+		*next = *old
+	}
+	cost, err := weircost.Parse(strings.Join(lines, ","))
+	if err == nil {
+		err = next.Merge(cost)
+	}
+	next.err = cmp.Or(err, next.err)
+	r.cost.Store(next)
+}
+
+// Open starts an admitted request. From here on, the only call on c is Finish.
+func (c *Check) Open(r *Response) {
+	if c.d.cfg.Recorder != nil {
+		c.clientHash() // while the headers are still the client's
+	}
+	c.response = r
+	c.phase.Store(open)
+}
+
+// Finish settles and records the request by its Response, unless Close has, and releases c.
+func (c *Check) Finish() {
+	if c.phase.CompareAndSwap(open, busy) {
+		c.settle()
+		c.Release()
+	}
+}
+
+func (c *Check) settle() {
+	status := cmp.Or(c.response.Status(), StatusAbandoned)
+	billed := c.caller != nil && !c.Rules.Unbilled.Has(status)
+	final := c.quote.Cost
+	if cost := c.response.cost.Load(); cost != nil {
+		if cost.err != nil {
+			c.totals.badCosts.Add(1)
+			c.d.warn.Warn().Err(cost.err).Str("route", c.event.Route).Msg("ignored a malformed Weir-Cost")
+		}
+		if c.event.Fields = cost.Fields; cost.HasCU {
+			if final.Throughput == final.CU { // a throughput that the policy gives apart is not an estimate
+				final.Throughput = cost.CU
+			}
+			final.CU = cost.CU
+		}
+	}
+
+	var now meter.Time
+	for i := range c.claims {
+		cl := &c.claims[i]
+		amount := finalAmount(c.limits[i], final, status, billed)
+		if amount != cl.Cost || cl.Limit.Deferred {
+			now = c.d.cfg.Clock.Now()
+			c.d.cfg.Edge.Settle(now, cl, amount)
+		}
+	}
+	if c.d.cfg.Recorder == nil {
+		return
+	}
+	if now == 0 {
+		now = c.d.cfg.Clock.Now()
+	}
+	e := &c.event
+	e.Status, e.Duration = uint16(status), max(now.Sub(meter.Time(e.Time)), 0)
+	if e.Billed = billed; billed {
+		e.CU = final.CU
+	}
+	c.record()
+}
+
+// finalAmount returns what a finished request leaves on a limit.
+func finalAmount(l *policy.Limit, final policy.Cost, status int, billed bool) int64 {
+	counts := billed || !l.Rule.Kind.IsQuota()
+	if l.Rule.Deferred {
+		counts = l.Count.Has(status)
+	}
+	if !counts || l.Rule.Kind == meter.Concurrent {
+		return 0
+	}
+	return l.Amount(final)
+}

@@ -1,0 +1,138 @@
+package decide
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/weirmeter/weir/internal/problem"
+	"github.com/weirmeter/weir/pkg/policy"
+)
+
+// Key returns the secret in the first of the policy's places that has one, or "".
+func (c *Check) Key() (secret string, p *problem.Problem) {
+	for _, source := range c.Rules.Identify.Key {
+		value, err := c.text(source)
+		switch {
+		case err != nil:
+			return "", unreadable(err)
+		case value == "" || value == secret:
+		case !c.Rules.Identify.Forward:
+			return value, nil
+		case secret != "": // the upstream might serve the one that was not charged
+			return "", unreadable(errors.New("the request has two different API keys"))
+		default:
+			secret = value
+		}
+	}
+	return secret, nil
+}
+
+// text reads one value of the request. Upstreams differ on which of several values counts, so they must agree.
+func (c *Check) text(source policy.Source) (string, error) {
+	var values []string
+	switch source.Kind {
+	case policy.Path:
+		return c.Match.PathValue(source.Name), nil
+	case policy.Query:
+		return queryValue(c.URL.RawQuery, source.Name)
+	case policy.Bearer:
+		values = c.Header["Authorization"]
+	default:
+		values = c.Header[source.Name]
+	}
+	if len(values) == 0 {
+		return "", nil
+	}
+	for _, other := range values[1:] {
+		if other != values[0] {
+			return "", fmt.Errorf("the request has different values for %s", source)
+		}
+	}
+	if source.Kind == policy.Bearer {
+		return bearerToken(values[0]), nil
+	}
+	return strings.TrimSpace(values[0]), nil
+}
+
+func bearerToken(authorization string) string {
+	const scheme = "Bearer"
+	n := len(scheme)
+	if len(authorization) <= n || authorization[n] > ' ' || !strings.EqualFold(authorization[:n], scheme) {
+		return ""
+	}
+	return strings.TrimSpace(authorization[n:])
+}
+
+// hasParameter reports whether any upstream could find the parameter in one &-separated piece of a query. Some
+// ignore letter case, and some also split at a semicolon.
+func hasParameter(piece, name string) bool {
+	for part := range strings.SplitSeq(piece, ";") {
+		raw, _, _ := strings.Cut(part, "=")
+		if decoded, err := url.QueryUnescape(raw); err == nil && strings.EqualFold(decoded, name) {
+			return true
+		}
+	}
+	return false
+}
+
+func queryValue(query, name string) (value string, err error) {
+	seen := false
+	for piece := range strings.SplitSeq(query, "&") {
+		if !hasParameter(piece, name) {
+			continue
+		}
+		_, raw, _ := strings.Cut(piece, "=")
+		next, err := url.QueryUnescape(raw)
+		if err != nil || strings.Contains(piece, ";") {
+			return "", fmt.Errorf("the query parameter %s has a bad escape, or is next to a semicolon", name)
+		}
+		if next = strings.TrimSpace(next); seen && next != value {
+			return "", fmt.Errorf("the request has different values for query:%s", name)
+		}
+		value, seen = next, true
+	}
+	return value, nil
+}
+
+// StripKey takes every place where a key may be out of the request's headers and query, unless the policy forwards
+// keys. It reports whether the query changed. Match.Rewrite does the same for the path.
+func (c *Check) StripKey() (queryChanged bool) {
+	if c.Rules.Identify.Forward {
+		return false
+	}
+	for _, source := range c.Rules.Identify.Key {
+		switch source.Kind {
+		case policy.Header:
+			delete(c.Header, source.Name)
+		case policy.Bearer:
+			for _, value := range c.Header["Authorization"] {
+				if bearerToken(value) != "" {
+					delete(c.Header, "Authorization")
+				}
+			}
+		case policy.Query:
+			var kept []string
+			for piece := range strings.SplitSeq(c.URL.RawQuery, "&") {
+				if hasParameter(piece, source.Name) {
+					queryChanged = true
+				} else {
+					kept = append(kept, piece)
+				}
+			}
+			c.URL.RawQuery = strings.Join(kept, "&")
+		}
+	}
+	return queryChanged
+}
+
+func (c *Check) findPerson() (err error) {
+	for _, source := range c.Rules.Identify.Person {
+		if c.person == "" && err == nil && (source.Kind != policy.Header || c.Rules.TrustedProxies.Contains(c.peerAddr())) {
+			c.person, err = c.text(source)
+		}
+	}
+	c.event.Person = c.Rules.hasher.Text(c.person)
+	return err
+}

@@ -1,0 +1,119 @@
+package decide
+
+import (
+	"math/rand/v2"
+	"net/http"
+
+	"github.com/weirmeter/weir/internal/problem"
+	"github.com/weirmeter/weir/pkg/events"
+	"github.com/weirmeter/weir/pkg/meter"
+)
+
+// Admit charges every limit or none. It blocks only for a lease, [meter.MaxWait] at most.
+//
+// If it returns neither true nor a problem, a limit refused: the refusal is recorded, and [Check.Refusal] describes it.
+// If it returns true, call [Check.Open] next. A Check that was never identified is admitted unbilled.
+func (c *Check) Admit() (admitted bool, p *problem.Problem) {
+	cfg := &c.d.cfg
+	switch {
+	case !c.enter():
+		return false, closing
+	case cfg.Recorder != nil && cfg.Recorder.Full():
+		return false, spoolFull
+	}
+	if c.caller != nil && c.ReadsBody() {
+		c.now = cfg.Clock.Now()
+	}
+	decision := cfg.Edge.Admit(c.now, c.claims)
+	if decision.Verdict == meter.Pending {
+		decision = c.await()
+	}
+	if decision.Verdict == meter.Unavailable {
+		return false, noLease
+	}
+	c.event.Time = int64(decision.At)
+	c.review()
+	if decision.Verdict == meter.Refused {
+		if decision.At > c.now {
+			c.now = min(decision.At, cfg.Clock.Now()) // or a race for the counter would round the wait up a second
+		}
+		c.event.Limit = c.limits[c.refusing].Name
+		c.turnAway(events.Refused, http.StatusTooManyRequests)
+		return false, nil
+	}
+	c.totals.outcomes[events.Admitted].Add(1)
+	return true, nil
+}
+
+func (c *Check) await() meter.Decision {
+	c.totals.waits.Add(1)
+	decided := make(chan meter.Decision, 1)
+	c.d.cfg.Edge.Await(c.now, c.claims, func(d meter.Decision) { decided <- d })
+	decision := <-decided
+	c.now = c.d.cfg.Clock.Now()
+	return decision
+}
+
+// review notes the shadow limits that would have refused, and of the rest the one with the longest wait.
+func (c *Check) review() {
+	var latest meter.Time
+	for i := range c.claims {
+		switch cl := &c.claims[i]; {
+		case !cl.Refused:
+		case cl.Limit.Shadow:
+			c.shadow = append(c.shadow, c.limits[i].Name)
+		case cl.Reset > latest:
+			c.refusing, latest = i, cl.Reset
+		}
+	}
+	if len(c.shadow) > 0 {
+		c.totals.shadowed.Add(1)
+	}
+}
+
+// Reject records that the request gets a problem. If its caller is known, Describe then tells how its limits stand.
+func (c *Check) Reject(p *problem.Problem) {
+	c.event.Time = int64(c.now)
+	if p.Status == http.StatusServiceUnavailable {
+		c.totals.unavailable.Add(1)
+	}
+	// These come without end, and from a time when the log can least take them.
+	if !c.enter() || p == guessing || p == spoolFull || p == noPolicy {
+		c.totals.outcomes[events.Rejected].Add(1)
+		c.phase.Store(idle)
+	} else {
+		c.turnAway(events.Rejected, p.Status)
+	}
+	if c.caller != nil && len(c.claims) == 0 {
+		_ = c.claim(nil) // the limits that can be named without the body are better than none
+	}
+	for i := range c.claims {
+		c.claims[i].Refused = false
+		c.d.cfg.Edge.Peek(c.now, &c.claims[i])
+	}
+}
+
+func (c *Check) turnAway(outcome events.Outcome, status int) {
+	c.totals.outcomes[outcome].Add(1)
+	c.event.Outcome, c.event.Status, c.event.RequestID = outcome, uint16(status), rand.Uint64()|1
+	c.clientHash()
+	c.record()
+	c.phase.Store(idle) // Close must not wait for the answer to be written
+}
+
+func (c *Check) record() {
+	if recorder := c.d.cfg.Recorder; recorder != nil {
+		c.event.Method, c.event.Subjects, c.event.Shadow = methodLabel(c.Method), c.subjects, c.shadow
+		recorder.Record(&c.event)
+	}
+}
+
+// methodLabel keeps text of the client's choosing out of the ledger.
+func methodLabel(method string) string {
+	switch method {
+	case http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodHead,
+		http.MethodOptions, http.MethodConnect, http.MethodTrace, "QUERY":
+		return method
+	}
+	return "OTHER"
+}

@@ -1,0 +1,157 @@
+package enforcer
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/weirmeter/weir/internal/decide"
+	"github.com/weirmeter/weir/internal/problem"
+)
+
+var notIdentified = problem.New(http.StatusUnauthorized, "The request has no valid credentials.")
+
+// Middleware returns next behind the policy.
+//
+// It edits an admitted request in place, which saves copying it: the key and the client's Weir-* headers go,
+// Weir-Account and Weir-Key-Id come, and a route's rewrite is applied. So a test must not send one Request twice.
+func (e *Enforcer) Middleware(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		// The writer is the one allocation. It is never pooled, since a handler may keep it.
+		w := &writer{ResponseWriter: rw, enforcer: e, request: r}
+		if !e.admit(w, r) {
+			return
+		}
+		returned := false
+		defer func() { w.finish(returned) }()
+		next.ServeHTTP(w, r)
+		returned = true
+	})
+}
+
+// admit decides the request. It either readies w and r for the handler, or answers the client.
+func (e *Enforcer) admit(w *writer, r *http.Request) bool {
+	c := e.decider.Begin()
+	c.Request = decide.Request{Method: r.Method, Host: r.Host, URL: r.URL, Header: r.Header, Peer: r.RemoteAddr}
+	admitted, p := e.check(c, w, r)
+	if p != nil {
+		c.Reject(p)
+	}
+	c.Describe(&w.limits)
+	if !admitted {
+		turnAway(c, w, p)
+		c.Release()
+		return false
+	}
+	prepare(c, w, r)
+	if c.Match.Exempt {
+		c.Release()
+	} else {
+		w.check = c
+		c.Open(&w.response)
+	}
+	return true
+}
+
+// check takes the request through the steps of a decision.
+func (e *Enforcer) check(c *decide.Check, w *writer, r *http.Request) (admitted bool, p *problem.Problem) {
+	method, preflight := preflightFor(r)
+	if p := c.RouteAs(method); p != nil {
+		return false, p
+	}
+	upgrade := screenHeaders(r.Header, c.Rules)
+	if preflight {
+		dropBody(r)
+	}
+	if preflight && upgrade {
+		delete(r.Header, "Upgrade")
+	} else if upgrade {
+		w.socket = screenUpgrade(c, r)
+	}
+	if c.Match.Exempt {
+		return true, nil
+	}
+	if preflight {
+		return c.Admit()
+	}
+
+	who, p := e.credentials(c, r)
+	if p == nil {
+		p = who.present(r.Context(), c)
+	}
+	var body []byte
+	if p == nil && c.ReadsBody() {
+		body, p = readBody(w.ResponseWriter, r)
+	}
+	if p == nil {
+		p = c.Price(body)
+	}
+	if p != nil {
+		return false, p
+	}
+	if w.socket != nil {
+		w.socket.remember(c, who)
+	}
+	return c.Admit()
+}
+
+// credentials are what a request offers to name its caller: a key's secret, or the outcome of Config.Identify.
+type credentials struct {
+	secret   string
+	named    bool
+	identity Identity
+	failure  *problem.Problem
+}
+
+func (e *Enforcer) credentials(c *decide.Check, r *http.Request) (who credentials, p *problem.Problem) {
+	if e.identify == nil {
+		who.secret, p = c.Key()
+		return who, p
+	}
+	switch id, err := e.identify(r); {
+	case errors.Is(err, ErrUnavailable):
+		who.failure = decide.Unverified
+	case err != nil || id.Account == "":
+		who.failure = notIdentified // the error is the application's, and may quote a credential
+	default:
+		who.identity, who.named = id, true
+	}
+	return who, nil
+}
+
+func (who *credentials) present(ctx context.Context, c *decide.Check) *problem.Problem {
+	switch {
+	case who.named:
+		return c.IdentifyAs(decide.Identity(who.identity))
+	case who.failure != nil:
+		return c.IdentifyNobody(who.failure)
+	default:
+		return c.IdentifyKey(ctx, who.secret)
+	}
+}
+
+// turnAway answers with the problem or, if there is none, with the policy's refusal.
+func turnAway(c *decide.Check, w *writer, p *problem.Problem) {
+	h := w.Header()
+	w.limits.Set(h)
+	if p == nil {
+		refusal := c.Rules.Refusal
+		for name, values := range refusal.Header {
+			h[name] = slices.Clone(values)
+		}
+		_, retryAfter := c.Refusal()
+		w.spare[0] = strconv.FormatInt(retryAfter, 10)
+		h["Retry-After"] = w.spare[:1:1]
+		problem.Send(w.ResponseWriter, http.StatusTooManyRequests, refusal.ContentType, c.RefusalBody())
+		return
+	}
+	switch p.Status {
+	case http.StatusUnauthorized:
+		h.Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		h.Set("Retry-After", "1")
+	}
+	p.Write(w.ResponseWriter)
+}
