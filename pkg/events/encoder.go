@@ -47,10 +47,25 @@ type run struct {
 	count int
 
 	// The event before. Its strings are places in buf, so nothing of a caller's is retained.
-	text    [textParts]struct{ from, to uint32 }
+	text    [textParts]span
 	time    int64
 	verdict verdict
 	costs   costs
+}
+
+// A span is where a string lies in a run.
+type span struct{ from, size int }
+
+func (p *span) holds(b []byte, s string) bool {
+	return len(s) == p.size && (s == "" || s == string(b[p.from:p.from+len(s)]))
+}
+
+// append encodes s and moves the span to it.
+func (p *span) append(b []byte, s string) []byte {
+	s = clip(s)
+	b = wire.AppendString(b, s)
+	*p = span{len(b) - len(s), len(s)}
+	return b
 }
 
 type verdict struct {
@@ -74,15 +89,27 @@ func (r *run) add(e *Event) {
 	b = wire.AppendVarint(b, int64(e.Duration/time.Microsecond))
 	r.time = e.Time
 
-	for i, s := range &[textParts]string{e.Account, e.KeyID, e.Plan, e.Route, e.Method, e.Call, e.Limit} {
-		last := &r.text[i]
-		if len(s) == int(last.to-last.from) && (s == "" || s == string(b[last.from:last.to])) {
-			continue
-		}
-		mask |= hasAccount << i
-		s = clip(s)
-		b = wire.AppendString(b, s)
-		last.from, last.to = uint32(len(b)-len(s)), uint32(len(b))
+	// Unrolled, because a loop over the strings is measurably slower.
+	if last := &r.text[0]; !last.holds(b, e.Account) {
+		b, mask = last.append(b, e.Account), mask|hasAccount
+	}
+	if last := &r.text[1]; !last.holds(b, e.KeyID) {
+		b, mask = last.append(b, e.KeyID), mask|hasKeyID
+	}
+	if last := &r.text[2]; !last.holds(b, e.Plan) {
+		b, mask = last.append(b, e.Plan), mask|hasPlan
+	}
+	if last := &r.text[3]; !last.holds(b, e.Route) {
+		b, mask = last.append(b, e.Route), mask|hasRoute
+	}
+	if last := &r.text[4]; !last.holds(b, e.Method) {
+		b, mask = last.append(b, e.Method), mask|hasMethod
+	}
+	if last := &r.text[5]; !last.holds(b, e.Call) {
+		b, mask = last.append(b, e.Call), mask|hasCall
+	}
+	if last := &r.text[6]; !last.holds(b, e.Limit) {
+		b, mask = last.append(b, e.Limit), mask|hasLimit
 	}
 	if v := (verdict{e.Status, e.Outcome, e.Billed}); v != r.verdict {
 		mask |= hasVerdict

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -117,6 +118,8 @@ func (r *Recorder) Record(e *Event) {
 	r.sealer.wake()
 	if filled && r.buffers.held.Load() >= batchTarget {
 		r.sealer.hurry.send()
+		// With every processor busy, the sealer would otherwise wait 10 ms or more for its turn.
+		runtime.Gosched()
 	}
 }
 
