@@ -1,0 +1,153 @@
+package enforcer_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httptrace"
+	"net/textproto"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weirmeter/weir/pkg/enforcer"
+)
+
+var costed = plan("{name: cu, cu: 100, per: month}") + "routes: [{match: /, cu: 10}, {match: /look, cu: 0}, {match: /free, exempt: true}]"
+
+// left waits for the requests in flight, and returns key A's remainder under costed.
+func (a *app) left() string {
+	eventually(a.t, "no request is in flight", func() bool { return a.Stats().InFlight == 0 })
+	a.handle = nil
+	return remaining(a.send("GET /look", keyA))
+}
+
+// fetch returns all that a client can see of a response.
+func fetch(t *testing.T, client *http.Client, url string) (seen string, h http.Header) {
+	t.Helper()
+	trace := &httptrace.ClientTrace{Got1xxResponse: func(_ int, h textproto.MIMEHeader) error {
+		seen += fmt.Sprint(h)
+		return nil
+	}}
+	r, err := http.NewRequestWithContext(httptrace.WithClientTrace(t.Context(), trace), http.MethodGet, url, nil)
+	must(t, err)
+	r.Header.Set("X-API-Key", "secret-a")
+	res, err := client.Do(r)
+	must(t, err)
+	defer res.Body.Close()
+	body, err := io.ReadAll(res.Body)
+	must(t, err)
+	return seen + fmt.Sprint(res.Header, res.Trailer, string(body)), res.Header
+}
+
+func TestCostIsSettledAndNeverSeen(t *testing.T) {
+	stream := func(w http.ResponseWriter) {
+		_, _ = io.WriteString(w, "body")
+		w.(http.Flusher).Flush()
+	}
+	for name, c := range map[string]struct {
+		left   string
+		handle func(w http.ResponseWriter)
+	}{
+		"none":            {"90", stream},
+		"with no body":    {"97", func(w http.ResponseWriter) { enforcer.SetCost(w, 3) }},
+		"before the body": {"70", func(w http.ResponseWriter) { enforcer.SetCost(w, 30); stream(w) }},
+		"after the body":  {"100", func(w http.ResponseWriter) { enforcer.SetCost(w, 30); stream(w); enforcer.SetCost(w, 0) }},
+		"before a copy": {"97", func(w http.ResponseWriter) {
+			enforcer.SetCost(w, 3)
+			_, _ = w.(io.ReaderFrom).ReadFrom(strings.NewReader("body"))
+		}},
+		"lower case":  {"96", func(w http.ResponseWriter) { w.Header()["weir-cost"] = []string{"4"} }},
+		"early hints": {"95", func(w http.ResponseWriter) { enforcer.SetCost(w, 5); w.WriteHeader(http.StatusEarlyHints) }},
+		"announced trailer": {"94", func(w http.ResponseWriter) {
+			w.Header().Set("Trailer", "X-Sum, weir-cost")
+			stream(w)
+			w.Header().Set("Weir-Cost", `cu=6, model="small"`)
+		}},
+		"unannounced trailer": {"93", func(w http.ResponseWriter) { stream(w); w.Header().Set(http.TrailerPrefix+"weir-cost", "7") }},
+		"malformed":           {"90", func(w http.ResponseWriter) { enforcer.SetCost(w, -1) }},
+		"unbilled":            {"100", func(w http.ResponseWriter) { enforcer.SetCost(w, 50); w.WriteHeader(http.StatusBadGateway) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := alone(t, costed)
+			a.handle = func(w http.ResponseWriter, _ *http.Request) { c.handle(w) }
+			server := a.serve()
+			for _, path := range []string{"/", "/free"} {
+				if seen, _ := fetch(t, server.Client(), server.URL+path); strings.Contains(strings.ToLower(seen), "weir-cost") {
+					t.Errorf("%s showed the cost: %s", path, seen)
+				}
+			}
+			server.Close()
+			equal(t, "remaining", a.left(), c.left)
+			equal(t, "counted as malformed", a.Stats().BadCosts == 1, name == "malformed")
+			equal(t, "logged as malformed", strings.Contains(a.log.String(), "malformed"), name == "malformed")
+		})
+	}
+}
+
+func TestExcessCostIsOwed(t *testing.T) {
+	story(t, plan("{name: rate, cu: 10, per: 1s}"), func(t *testing.T, a *app) {
+		a.handle = func(w http.ResponseWriter, _ *http.Request) { enforcer.SetCost(w, 35) }
+		a.expect(200, "GET /", keyA)
+		equal(t, "the wait", a.expect(429, "GET /", keyA).Header().Get("Retry-After"), "3")
+		time.Sleep(3 * time.Second)
+		a.expect(200, "GET /", keyA)
+	})
+}
+
+func TestHandlerCannotChangeTheLimitHeaders(t *testing.T) {
+	a := alone(t, costed)
+	a.handle = func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Add("X-RateLimit-Limit", "666")
+		w.Header()["X-RateLimit-Remaining"] = []string{"666"}
+		w.Header().Set("Trailer", "X-RateLimit-Limit")
+		equal(t, "SetWriteDeadline", http.NewResponseController(w).SetWriteDeadline(time.Time{}), nil)
+		w.(http.Flusher).Flush()
+		w.Header().Set(http.TrailerPrefix+"X-RateLimit-Reset", "666")
+	}
+	server := a.serve()
+	seen, h := fetch(t, server.Client(), server.URL)
+	equal(t, "the handler's value is in "+seen, strings.Contains(seen, "[666") || strings.Contains(seen, " 666]"), false)
+	contains(t, "headers", limitHeaders(h), "100 90 ")
+}
+
+func TestPanicStillSettles(t *testing.T) {
+	for want, before := range map[string]http.HandlerFunc{"90": status(200), "100": func(http.ResponseWriter, *http.Request) {}} {
+		story(t, costed, func(t *testing.T, a *app) {
+			a.handle = func(w http.ResponseWriter, r *http.Request) { before(w, r); panic("broken") }
+			func() {
+				defer func() { equal(t, "the panic", recover(), any("broken")) }()
+				a.send("GET /", keyA)
+			}()
+			equal(t, "remaining", a.left(), want)
+		})
+	}
+}
+
+func TestHangingUpIsNotFree(t *testing.T) {
+	story(t, costed, func(t *testing.T, a *app) {
+		ctx, hangUp := context.WithCancel(t.Context())
+		a.handle = func(w http.ResponseWriter, _ *http.Request) { hangUp(); w.WriteHeader(http.StatusInternalServerError) }
+		r := httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil)
+		r.Header.Set("X-API-Key", "secret-a")
+		a.ServeHTTP(httptest.NewRecorder(), r)
+		equal(t, "remaining", a.left(), "90")
+	})
+}
+
+func TestKeptWriterReachesNoLaterRequest(t *testing.T) {
+	story(t, costed, func(t *testing.T, a *app) {
+		var kept http.ResponseWriter
+		a.handle = func(w http.ResponseWriter, _ *http.Request) { kept = w }
+		first := a.expect(200, "GET /", keyA)
+		a.handle = func(http.ResponseWriter, *http.Request) {
+			enforcer.SetCost(kept, 0)
+			kept.WriteHeader(http.StatusBadGateway)
+		}
+		a.expect(200, "GET /", keyA)
+		equal(t, "the first response's header", remaining(first), "90")
+		equal(t, "remaining", a.left(), "80")
+	})
+}

@@ -1,0 +1,119 @@
+package enforcer_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/gobwas/ws"
+	"github.com/gobwas/ws/wsutil"
+
+	"github.com/weirmeter/weir/pkg/enforcer"
+)
+
+// echo sends its 101 through WriteHeader, and would compress if it were offered.
+func echo(w http.ResponseWriter, r *http.Request) {
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{CompressionMode: websocket.CompressionContextTakeover, CompressionThreshold: 1})
+	if err != nil {
+		return
+	}
+	defer conn.CloseNow()
+	for {
+		kind, message, err := conn.Read(r.Context())
+		if err != nil || conn.Write(r.Context(), kind, message) != nil {
+			return
+		}
+	}
+}
+
+// detachedEcho writes its own 101 on the hijacked connection, and returns while the socket lives on.
+func detachedEcho(w http.ResponseWriter, r *http.Request) {
+	conn, _, _, err := ws.HTTPUpgrader{Header: http.Header{"Weir-Cost": {"1"}}}.Upgrade(r, w)
+	if err != nil {
+		return
+	}
+	go func() {
+		defer conn.Close()
+		for {
+			message, op, err := wsutil.ReadClientData(conn)
+			if err != nil || wsutil.WriteServerMessage(conn, op, message) != nil {
+				return
+			}
+		}
+	}()
+}
+
+type client struct {
+	t   *testing.T
+	ctx context.Context
+	*websocket.Conn
+	header http.Header
+}
+
+func dial(t *testing.T, url, secret string) *client {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	conn, res, err := websocket.Dial(ctx, url, &websocket.DialOptions{ //nolint:bodyclose // the socket owns it
+		HTTPHeader: http.Header{"X-Api-Key": {secret}}, CompressionMode: websocket.CompressionContextTakeover,
+	})
+	must(t, err)
+	t.Cleanup(func() { _ = conn.CloseNow() })
+	return &client{t, ctx, conn, res.Header}
+}
+
+func (c *client) call(message string) string {
+	c.t.Helper()
+	must(c.t, c.Write(c.ctx, websocket.MessageText, []byte(message)))
+	_, answer, err := c.Read(c.ctx)
+	must(c.t, err)
+	return string(answer)
+}
+
+func (c *client) closeStatus() websocket.StatusCode {
+	_, _, err := c.Read(c.ctx)
+	return websocket.CloseStatus(err)
+}
+
+func TestEachCallOnASocketIsCharged(t *testing.T) {
+	for name, handle := range map[string]http.HandlerFunc{"echo": echo, "detached": detachedEcho} {
+		t.Run(name, func(t *testing.T) {
+			a := alone(t, plan("{name: cu, cu: 100, per: month}", "{name: sockets, concurrent: 1}")+rpcRoute)
+			a.handle = handle
+			c := dial(t, a.serve().URL+"/rpc", "secret-a")
+			equal(t, "remaining at the upgrade", c.header.Get("X-RateLimit-Remaining"), "99")
+			equal(t, "cost and extensions", c.header.Get("Weir-Cost")+c.header.Get("Sec-WebSocket-Extensions"), "")
+
+			equal(t, "three calls", c.call(batch("call", 3)), batch("call", 3))
+			refusal := c.call(`{"id":"x","method":"call"}`)
+			contains(t, "a call too many", refusal, `{"jsonrpc":"2.0","id":"x","error":{"code":-32005,`)
+			contains(t, "a call too many", refusal, `"status":429,"limit":"cu","retry_after":`)
+			equal(t, "errors for a batch", strings.Count(c.call(batch("call", 2)), `"id":1,"error"`), 2)
+			contains(t, "a batch that cannot fit", c.call(batch("call", 4)), "Split it")
+			contains(t, "an ambiguous call", c.call(`{"id":7,"method":"free","method":"call"}`), `"id":7,"error":{"code":-32600`)
+			contains(t, "no JSON", c.call("hello"), `"id":null`)
+			must(t, c.Write(c.ctx, websocket.MessageText, []byte(`{"method":"call"}`)))
+			equal(t, "a call after a refused notification", c.call(`{"method":"x"}`), `{"method":"x"}`)
+
+			equal(t, "a second socket's limit", a.expect(429, "GET /", keyA).Header().Get("X-RateLimit-Limit"), "1")
+			must(t, c.Close(websocket.StatusNormalClosure, ""))
+			eventually(t, "the socket's place is free", func() bool { return a.Stats().InFlight == 0 })
+			equal(t, "admitted", a.Stats().Admitted, 3)
+		})
+	}
+}
+
+func TestOtherSocketsAreOneRequest(t *testing.T) {
+	a := alone(t, plan(twoAMinute)+rpcRoute)
+	a.handle = echo
+	c := dial(t, a.serve().URL+"/chat", "secret-a")
+	contains(t, "extensions", c.header.Get("Sec-WebSocket-Extensions"), "deflate")
+	for i := range 5 {
+		equal(t, "echo", c.call(fmt.Sprint("hello ", i)), fmt.Sprint("hello ", i))
+	}
+	equal(t, "stats", a.Stats(), enforcer.Stats{Admitted: 1, InFlight: 1, Counters: 1})
+}
