@@ -16,16 +16,18 @@ type Rule struct {
 	Name  string
 	Limit meter.Limit
 	Costs []int64
+	// Span stands in for the window of a quota: traffic at ordinary load offers the whole quota in this time.
+	Span time.Duration
 }
 
 // Rules are those of the published table.
 var Rules = []Rule{
-	{"1 a second", meter.Limit{Max: 1, Per: time.Second, Dearest: 1}, []int64{1}},
-	{"15 per 10 s", meter.Limit{Max: 15, Per: 10 * time.Second, Dearest: 1}, []int64{1}},
-	{"300 CU a second", meter.Limit{Max: 300, Per: time.Second, Dearest: 60}, []int64{10, 20, 26, 60}},
-	{"1,000 a minute", meter.Limit{Max: 1000, Per: time.Minute, Dearest: 1}, []int64{1}},
-	{"quota of 50", meter.Limit{Kind: meter.Day, Max: 50, Dearest: 1, Strict: true}, []int64{1}},
-	{"quota of 1,000,000", meter.Limit{Kind: meter.Day, Max: 1_000_000, Dearest: 100, Strict: true}, []int64{100}},
+	{"1 a second", meter.Limit{Max: 1, Per: time.Second, Dearest: 1}, []int64{1}, 0},
+	{"15 per 10 s", meter.Limit{Max: 15, Per: 10 * time.Second, Dearest: 1}, []int64{1}, 0},
+	{"300 CU a second", meter.Limit{Max: 300, Per: time.Second, Dearest: 60}, []int64{10, 20, 26, 60}, 0},
+	{"1,000 a minute", meter.Limit{Max: 1000, Per: time.Minute, Dearest: 1}, []int64{1}, 0},
+	{"quota of 50", meter.Limit{Kind: meter.Day, Max: 50, Dearest: 1, Strict: true}, []int64{1}, 5 * time.Minute},
+	{"quota of 1,000,000", meter.Limit{Kind: meter.Day, Max: 1_000_000, Dearest: 100, Strict: true}, []int64{100}, 5 * time.Minute},
 }
 
 // calls returns about how many calls fill the limit.
@@ -37,10 +39,9 @@ func (r Rule) calls() float64 {
 	return float64(r.Limit.Max) * float64(len(r.Costs)) / float64(sum)
 }
 
-// window returns the span over which a scenario offers one limit's worth of calls at ordinary load.
 func (r Rule) window() time.Duration {
 	if r.Limit.Kind.IsQuota() {
-		return 5 * time.Minute
+		return r.Span
 	}
 	return r.Limit.Per
 }

@@ -3,6 +3,7 @@
 package sim
 
 import (
+	"cmp"
 	"container/heap"
 	"math/rand/v2"
 	"time"
@@ -11,13 +12,15 @@ import (
 	"github.com/weirmeter/weir/pkg/meter"
 )
 
-// Start is when every run begins: some way into a day, and on no round figure.
+// Start is when a run begins: some way into a day, and on no round figure.
 var Start = meter.TimeOf(time.Date(2026, 6, 15, 1, 2, 3, 456_789_000, time.UTC))
 
 // Config describes a fleet and what goes wrong with it.
 type Config struct {
 	Seed  uint64
 	Edges int
+	// Start is when the fleet is ready, if not at the package's Start.
+	Start meter.Time
 	// Delay is the longest that one message takes. Each takes a random time, so they overtake one another.
 	Delay time.Duration
 	// Loss is the chance that a message is lost, and also the chance that it is repeated.
@@ -60,16 +63,14 @@ type World struct {
 
 // New starts a fleet and runs it until every edge is in touch.
 func New(cfg Config) *World {
-	if cfg.Tick == 0 {
-		cfg.Tick = meter.PollEvery
-	}
-	w := &World{Config: cfg, now: Start.Add(-5 * time.Second), rng: rand.New(rand.NewPCG(cfg.Seed, 1))}
+	cfg.Tick, cfg.Start = cmp.Or(cfg.Tick, meter.PollEvery), cmp.Or(cfg.Start, Start)
+	w := &World{Config: cfg, now: cfg.Start.Add(-5 * time.Second), rng: rand.New(rand.NewPCG(cfg.Seed, 1))}
 	w.StartReconciler()
 	w.edges = make([]*edge, cfg.Edges)
 	for i := range w.edges {
 		w.StartEdge(i)
 	}
-	w.RunUntil(Start)
+	w.RunUntil(cfg.Start)
 	return w
 }
 

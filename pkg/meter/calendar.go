@@ -83,15 +83,17 @@ func (e Era) period(kind Kind, t Time) Period {
 }
 
 // dayStart returns the first instant of a date. Some zones skip or repeat midnight, and time.Date may then pick either
-// side, so this walks the zone's offsets from the day before.
+// side of the change.
 func (e Era) dayStart(year int, month time.Month, day int) Time {
 	midnight := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
-	for t := midnight.Add(-24 * time.Hour).In(e.Zone); ; {
-		_, offset := t.Zone()
-		_, end := t.ZoneBounds()
-		if start := midnight.Add(-time.Duration(offset) * time.Second); end.IsZero() || start.Before(end) {
-			return max(TimeOf(start), TimeOf(t))
-		}
-		t = end
+	underOffsetOf := func(t time.Time) time.Time {
+		_, offset := t.In(e.Zone).Zone()
+		return midnight.Add(-time.Duration(offset) * time.Second).In(e.Zone)
 	}
+	start := underOffsetOf(midnight.Add(-24 * time.Hour))
+	if changed := underOffsetOf(start); !changed.Equal(start) {
+		change, _ := start.ZoneBounds()
+		return max(TimeOf(changed), TimeOf(change))
+	}
+	return TimeOf(start)
 }

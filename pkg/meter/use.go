@@ -143,7 +143,8 @@ func (u *Use) insert(expiry Time, amount int64) {
 	}
 }
 
-// refund takes back use that was charged with this expiry, debt first. Use that has expired cannot be refunded.
+// refund takes back use that was charged with this expiry, debt first. It never takes back more than is there, so
+// a refund that finds its charge expired, or overtakes it in the log, errs on the side of the limit.
 func (u *Use) refund(l *Limit, expiry Time, amount int64) {
 	forgiven := min(amount, u.Debt)
 	u.Debt -= forgiven
