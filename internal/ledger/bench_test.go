@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -87,18 +88,28 @@ func BenchmarkVisibility(b *testing.B) {
 	}
 }
 
-func BenchmarkMonth(b *testing.B) {
+// filled returns a ledger that holds traffic from 1 June 2024 on, rolled up.
+func filled(b *testing.B, span time.Duration) *Ledger {
 	l := migrated(b, chdbtest.DSN(b))
-	from, to := at("2024-06-01T00:00:00Z"), at("2024-07-01T00:00:00Z")
-	for batches := traffic(b, from, to.Sub(from)); len(batches) > 0; {
-		n := min(len(batches), gatherEvents/benchBatch)
-		check(b, l.insert(b.Context(), batches[:n]))
-		batches = batches[n:]
+	for load := range slices.Chunk(traffic(b, at("2024-06-01T00:00:00Z"), span), gatherEvents/benchBatch) {
+		check(b, l.insert(b.Context(), load))
 	}
 	check(b, l.RollUp(b.Context()))
 	eventually(b, "merges end", func() bool { return scalar[uint64](b, l, "SELECT count() FROM system.merges") == 0 })
-	disk := scalar[uint64](b, l, "SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = currentDatabase()")
+	return l
+}
 
+// BenchmarkDisk stores traffic at the pace of 20 million events in 30 days. Sparser traffic takes more for each event.
+func BenchmarkDisk(b *testing.B) {
+	for b.Loop() {
+		l := filled(b, 30*24*time.Hour/20_000_000*time.Duration(*benchEvents))
+		disk := scalar[uint64](b, l, "SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = currentDatabase()")
+		b.ReportMetric(float64(disk)/float64(*benchEvents), "B/event")
+	}
+}
+
+func BenchmarkMonth(b *testing.B) {
+	l := filled(b, 30*24*time.Hour)
 	kolkata, err := time.LoadLocation("Asia/Kolkata")
 	check(b, err)
 	for _, zone := range []*time.Location{time.UTC, kolkata} {
@@ -114,7 +125,6 @@ func BenchmarkMonth(b *testing.B) {
 						b.Fatal(len(rows), err)
 					}
 				}
-				b.ReportMetric(float64(disk)/float64(*benchEvents), "disk-B/event")
 			})
 		}
 	}

@@ -48,8 +48,9 @@ var pinned = clickhouse.Settings{
 	"use_query_cache":                 0,
 	// The driver builds dictionaries several times slower than the server does.
 	"low_cardinality_allow_in_native_format": 0,
-	// Every table's partition follows from its sort key.
+	// These are safe, and speed FINAL, because every table's partition follows from its sort key.
 	"do_not_merge_across_partitions_select_final": 1,
+	"optimize_move_to_prewhere_if_final":          1,
 }
 
 // A Ledger is Weir's database in ClickHouse. It is safe for concurrent use.

@@ -8,14 +8,15 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
 
-// rollupRows is about how many raw rows one statement covers, unless a single bucket has more.
-const rollupRows = 1 << 20
+// rollupRows is about how many raw rows one statement covers, unless a single bucket has more. It is small enough
+// for the result to be one part, which overlaps few others and so is quick to read.
+const rollupRows = 250_000
 
 // rollupSettings keep a rollup of any size to one core and a share of the embedded engine's memory.
 var rollupSettings = clickhouse.Settings{
 	"max_threads":                        1,
-	"max_bytes_before_external_group_by": 128 << 20,
-	"min_insert_block_size_bytes":        32 << 20,
+	"max_bytes_before_external_group_by": 256 << 20,
+	"min_insert_block_size_bytes":        64 << 20,
 }
 
 // RollUp recomputes the rollups of every dirty bucket that has ended. A Writer does that by itself, a little later.

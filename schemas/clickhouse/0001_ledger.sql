@@ -1,8 +1,9 @@
 {{- /* A migration is a Go template. Each statement ends a line with a semicolon, and is safe to run twice. */ -}}
 
+{{- /* Random ids shrink only by repeating within a block, so theirs are large. Few queries read them. */ -}}
+{{define "id"}}CODEC(ZSTD(3)) SETTINGS (min_compress_block_size = 8388608, max_compress_block_size = 8388608){{end}}
+
 {{define "dimensions"}}
-    account    String CODEC(ZSTD(1)),
-    key        String CODEC(ZSTD(1)),
     plan       LowCardinality(String) CODEC(ZSTD(1)),
     route      LowCardinality(String) CODEC(ZSTD(1)),
     method     LowCardinality(String) CODEC(ZSTD(1)),
@@ -12,10 +13,13 @@
     shadow     Array(LowCardinality(String)) CODEC(ZSTD(1))
 {{- end}}
 
+{{- /* A month that has gone quiet is merged into one part, which FINAL reads at no extra cost. */ -}}
+{{define "settle"}}min_age_to_force_merge_seconds = 3600, min_age_to_force_merge_on_partition_only = 1{{end}}
+
 {{define "measures"}}
     requests UInt64 CODEC(T64, ZSTD(1)),
     refused  UInt64 CODEC(T64, ZSTD(1)),
-    cu       Int128 CODEC(ZSTD(1)),
+    cu       Int128 CODEC(ZSTD(3)),
     events   UInt64 CODEC(T64, ZSTD(1))
 {{- end}}
 
@@ -26,6 +30,8 @@ CREATE TABLE IF NOT EXISTS event_rows (
     boot          UInt64 CODEC(ZSTD(1)),
     batch         UInt64 CODEC(Delta, ZSTD(1)),
     position      UInt16 CODEC(T64, ZSTD(1)),
+    account       String CODEC(ZSTD(3)),
+    key           String {{template "id"}},
     {{- template "dimensions"}},
     outcome       UInt8 COMMENT '0 admitted, 1 refused, 2 rejected' CODEC(ZSTD(1)),
     billed        Bool CODEC(ZSTD(1)),
@@ -34,8 +40,8 @@ CREATE TABLE IF NOT EXISTS event_rows (
     throughput    Int64 CODEC(T64, ZSTD(1)),
     duration_us   Int64 CODEC(T64, ZSTD(1)),
     request_id    UInt64 CODEC(ZSTD(1)),
-    ip            UInt64 CODEC(ZSTD(1)),
-    person        UInt64 CODEC(ZSTD(1)),
+    ip            UInt64 {{template "id"}},
+    person        UInt64 {{template "id"}},
     subject_by    Array(LowCardinality(String)) CODEC(ZSTD(1)),
     subject_hash  Array(UInt64) CODEC(ZSTD(1)),
     field_name    Array(LowCardinality(String)) CODEC(ZSTD(1)),
@@ -57,18 +63,22 @@ CREATE VIEW IF NOT EXISTS events AS SELECT quarter, * FROM event_rows FINAL;
 -- Rollups hold absolute values. A row's version is the number of events in it, which only grows, so a recomputation
 -- that lands late cannot replace a newer one.
 CREATE TABLE IF NOT EXISTS usage_quarters (
-    start DateTime('UTC') CODEC(ZSTD(1)),
+    start      DateTime('UTC') CODEC(ZSTD(3)),
+    account    String CODEC(ZSTD(3)),
+    key        String CODEC(ZSTD(3)),
     {{- template "dimensions"}},
     {{- template "measures"}}
 )
 ENGINE = {{.Replicated}}ReplacingMergeTree(events)
 PARTITION BY toYYYYMM(start)
-PRIMARY KEY (toStartOfDay(start), account, start)
-ORDER BY (toStartOfDay(start), account, start, key, plan, route, method, call, status, limit_name, shadow)
-SETTINGS {{.Durable}};
+PRIMARY KEY (toStartOfDay(start), account)
+ORDER BY (toStartOfDay(start), account, key, plan, route, method, call, status, limit_name, shadow, start)
+SETTINGS {{.Durable}}, {{template "settle"}};
 
 CREATE TABLE IF NOT EXISTS usage_days (
-    start DateTime('UTC') CODEC(ZSTD(1)),
+    start      DateTime('UTC') CODEC(ZSTD(3)),
+    account    String CODEC(ZSTD(3)),
+    key        String CODEC(ZSTD(3)),
     {{- template "dimensions"}},
     {{- template "measures"}}
 )
@@ -76,7 +86,7 @@ ENGINE = {{.Replicated}}ReplacingMergeTree(events)
 PARTITION BY toYYYYMM(start)
 PRIMARY KEY (account, start)
 ORDER BY (account, start, key, plan, route, method, call, status, limit_name, shadow)
-SETTINGS {{.Durable}};
+SETTINGS {{.Durable}}, {{template "settle"}};
 
 CREATE TABLE IF NOT EXISTS account_days (
     start   DateTime('UTC') CODEC(ZSTD(1)),
@@ -87,7 +97,7 @@ CREATE TABLE IF NOT EXISTS account_days (
 ENGINE = {{.Replicated}}ReplacingMergeTree(events)
 PARTITION BY toYYYYMM(start)
 ORDER BY (start, account, plan)
-SETTINGS {{.Durable}};
+SETTINGS {{.Durable}}, {{template "settle"}};
 
 -- A seal says that a rollup's bucket holds every event of the rows with this fingerprint. That never stops being true.
 CREATE TABLE IF NOT EXISTS seals (
