@@ -49,6 +49,8 @@ func (f *follower) watch(ctx context.Context) error {
 	}
 	if !current {
 		f.next = newState(h.bucket, f.log)
+	} else if f.next.broken != nil {
+		return f.next.broken
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

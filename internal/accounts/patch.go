@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/weirmeter/weir/pkg/meter"
 	"github.com/weirmeter/weir/pkg/policy"
 )
@@ -51,6 +53,9 @@ func (s *state) registered(id string) (*Account, error) {
 func (s *state) planAccount(c *change, p Patch) (size int, err error) {
 	if err := CheckID(p.ID); err != nil {
 		return 0, err
+	}
+	if !norm.NFC.IsNormalString(p.ID) { // It would look the same as another account's.
+		return 0, refuse(ErrInvalid, "account id %+.60q is not in Unicode's composed form, NFC", p.ID)
 	}
 	rules := s.policy.Load()
 	if rules == nil {
@@ -99,9 +104,13 @@ func (p Patch) apply(t Terms, rules *policy.Policy) (Terms, error) {
 
 	limits := limitNames(rules, plan)
 	t.Overrides = maps.Clone(t.Overrides)
-	for _, name := range slices.Sorted(maps.Keys(p.Overrides)) {
+	for _, written := range slices.Sorted(maps.Keys(p.Overrides)) {
+		name := written
+		if _, held := t.Overrides[name]; !held {
+			name = spelled(written, limits)
+		}
 		_, held := t.Overrides[name]
-		switch n := p.Overrides[name]; {
+		switch n := p.Overrides[written]; {
 		case n == nil && (held || slices.Contains(limits, name)):
 			delete(t.Overrides, name)
 		case !slices.Contains(limits, name):
@@ -127,6 +136,15 @@ func limitNames(rules *policy.Policy, plan *policy.Plan) (names []string) {
 		names = append(names, l.Name)
 	}
 	return names
+}
+
+// spelled returns the one name that differs from written only in letter case, or else written.
+func spelled(written string, names []string) string {
+	alike := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.EqualFold(name, written) })
+	if alike = slices.Compact(alike); len(alike) == 1 {
+		return alike[0]
+	}
+	return written
 }
 
 func listed(names []string) string {

@@ -21,6 +21,8 @@ type state struct {
 
 	// loaded says that the state has caught up. Until then no policy is compiled, since only the last one matters.
 	loaded bool
+	// broken is why a change could not be applied. No later one may be, and it must not be tried twice.
+	broken error
 	log    zerolog.Logger
 
 	position atomic.Pointer[position]
@@ -232,7 +234,8 @@ func (s *state) advance(name string, value []byte, revision uint64) error {
 		err = s.apply(c)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot read %s of the registry: %w", name, err)
+		s.broken = fmt.Errorf("cannot read %s of the registry: %w", name, err)
+		return s.broken
 	}
 	s.position.Store(&position{at.changes + 1, revision, c.At, make(chan struct{})})
 	close(at.passed)

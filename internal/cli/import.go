@@ -91,9 +91,11 @@ type ignoring struct {
 	Ignore []string `placeholder:"COLUMN" help:"Columns of the file to leave out."`
 }
 
+var remarkColumn = regexp.MustCompile(`(?i)^(notes?|remarks?|comments?|description|label|name|e-?mail|created([ _]?at)?)$`)
+
 func (g ignoring) check(unread []string, known string) error {
 	unread = slices.DeleteFunc(unread, func(name string) bool {
-		return slices.ContainsFunc(g.Ignore, func(ignored string) bool { return strings.EqualFold(strings.TrimSpace(ignored), name) })
+		return remarkColumn.MatchString(name) || slices.ContainsFunc(g.Ignore, func(ignored string) bool { return strings.EqualFold(strings.TrimSpace(ignored), name) })
 	})
 	if len(unread) == 0 {
 		return nil
@@ -138,7 +140,10 @@ type accountsImport struct {
 	ignoring
 }
 
-var overrideColumn = regexp.MustCompile(`(?i)^overrides?[:. _]+(.+)$`)
+var (
+	overrideColumn = regexp.MustCompile(`(?i)^overrides?[:. _]+(.+)$`)
+	totalRow       = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum):?$`)
+)
 
 func (a *accountsImport) Run(c *console) error {
 	r, err := a.open(c,
@@ -163,6 +168,9 @@ func (a *accountsImport) Run(c *console) error {
 	}
 	var body ingestapi.AccountImport
 	err = a.read(r, []string{"account"}, func(row table.Row) error {
+		if totalRow.MatchString(row.Get("account")) && row.Get("plan") == "" {
+			return errors.New("this looks like a row of totals: remove it, or give it a plan if it is an account")
+		}
 		patch, err := accountPatch(row, limits)
 		body.Accounts = append(body.Accounts, ingestapi.AccountRow{ID: row.Get("account"), AccountPatch: patch})
 		return err

@@ -30,7 +30,7 @@ func Upstream(w http.ResponseWriter, r *http.Request) {
 // Welcome tells the user how to try the proxy at address.
 func Welcome(w io.Writer, address, secret string) {
 	fmt.Fprintf(w, `
-Weir is running a demo. Its key allows 5 requests in 10 seconds, and works until Weir stops:
+Weir is running a demo. Its key allows 5 requests in 10 seconds, until Weir stops or gets another policy:
 
   %[2]s
 

@@ -14,6 +14,7 @@ import (
 
 	utf "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -57,7 +58,7 @@ func (r Row) Get(column string) string {
 }
 
 // NewReader finds the header: the first line that names every required column, with commas, semicolons, tabs or bars
-// between them. The text is UTF-8, or UTF-16 with a byte-order mark.
+// between them. The text is UTF-8, or UTF-16 with a byte-order mark. Accents come out composed (NFC).
 func NewReader(file io.Reader, columns ...Column) (*Reader, error) {
 	text, err := decode(file)
 	if err != nil {
@@ -92,7 +93,7 @@ func decode(file io.Reader) ([]byte, error) {
 	if i := bytes.IndexFunc(text, func(r rune) bool { return r == 0 || r == utf8.RuneError }); i >= 0 {
 		return nil, fmt.Errorf("line %d is not UTF-8 text: save the file as CSV UTF-8", 1+bytes.Count(text[:i], []byte("\n")))
 	}
-	return bytes.TrimSuffix(text, []byte("\x1a")), nil
+	return norm.NFC.Bytes(bytes.TrimSuffix(text, []byte("\x1a"))), nil
 }
 
 func newCSV(text []byte, separator rune) *csv.Reader {

@@ -1,0 +1,177 @@
+package service_test
+
+import (
+	"bytes"
+	"context"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/rs/zerolog"
+
+	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/service"
+	"github.com/weirmeter/weir/internal/service/servicetest"
+)
+
+func TestMain(m *testing.M) { chdbtest.Main(m) }
+
+func perMonth(n string) string {
+	return "plans: {free: {limits: [{name: quota, requests: " + n + ", per: month}]}}\n"
+}
+
+type journal struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (j *journal) Write(p []byte) (int, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.text.Write(p)
+}
+
+func (j *journal) has(text string) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return strings.Contains(j.text.String(), text)
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func expect(t *testing.T, got servicetest.Response, status int) {
+	t.Helper()
+	if got.Status != status {
+		t.Fatalf("got %+v, want %d", got, status)
+	}
+}
+
+func addKey(t *testing.T, api, token string) {
+	t.Helper()
+	expect(t, servicetest.Call(t, http.MethodPut, "http://"+api+"/v1/accounts/acme", token, `{}`), http.StatusCreated)
+	expect(t, servicetest.Call(t, http.MethodPost, "http://"+api+"/v1/keys", token, `{"account":"acme","secret":"k"}`), http.StatusCreated)
+}
+
+func upstream(t *testing.T, handler http.HandlerFunc) string {
+	s := httptest.NewServer(handler)
+	t.Cleanup(s.Close)
+	return s.URL
+}
+
+func TestTheDemoKeyNeverReachesARealUpstream(t *testing.T) {
+	c, log, welcome := servicetest.Config(t, ""), new(journal), new(journal)
+	c.Welcome = welcome
+	demo := servicetest.Up(t, c, zerolog.New(log))
+	expect(t, demo.Get("/hello", demo.DemoKey), http.StatusOK)
+	servicetest.Eventually(t, "the demo refuses", func() bool { return demo.Get("/hello", demo.DemoKey).Status == http.StatusTooManyRequests })
+	if !welcome.has("Bearer "+demo.DemoKey+"' 'http://"+demo.Proxy) || !log.has(demo.Proxy) || !log.has(demo.API) {
+		t.Fatal("the key or an address was not shown")
+	}
+	if _, err := service.Up(t.Context(), c, zerolog.Nop()); err == nil || !strings.Contains(err.Error(), "another `weir up` is using") {
+		t.Fatalf("a second process in the folder: %v", err)
+	}
+	check(t, demo.Close())
+	if log.has(demo.DemoKey) || log.has(demo.AdminToken) || log.has(demo.NATSToken) {
+		t.Fatal("the log holds a secret")
+	}
+
+	c.Upstream = upstream(t, func(http.ResponseWriter, *http.Request) {})
+	live := servicetest.Up(t, c, zerolog.Nop())
+	expect(t, live.Get("/", demo.DemoKey), http.StatusUnauthorized)
+	expect(t, live.Admin(http.MethodPut, "/v1/policy", perMonth("1")), http.StatusOK)
+	check(t, live.Close())
+
+	c.Upstream = ""
+	again := servicetest.Up(t, c, zerolog.Nop())
+	if again.DemoKey != "" || again.AdminToken != demo.AdminToken || again.Admin(http.MethodGet, "/v1/policy", "").Body != perMonth("1") {
+		t.Fatal("a start with no flags replaced the stored policy or the token")
+	}
+}
+
+func TestNotReadyUntilThereIsAPolicy(t *testing.T) {
+	c := servicetest.Config(t, "")
+	c.Upstream = upstream(t, func(http.ResponseWriter, *http.Request) {})
+	w := servicetest.Up(t, c, zerolog.Nop())
+	expect(t, w.Admin(http.MethodGet, "/healthz", ""), http.StatusOK)
+	expect(t, w.Admin(http.MethodGet, "/readyz", ""), http.StatusServiceUnavailable)
+	expect(t, w.Get("/", "k"), http.StatusServiceUnavailable)
+	expect(t, w.Admin(http.MethodPut, "/v1/policy", perMonth("1")), http.StatusOK)
+	servicetest.Eventually(t, "Weir is ready", func() bool { return w.Admin(http.MethodGet, "/readyz", "").Status == http.StatusOK })
+	expect(t, w.Get("/", "k"), http.StatusUnauthorized)
+}
+
+func TestEditsOfThePolicyFileKeepUsage(t *testing.T) {
+	c, log := servicetest.Config(t, perMonth("1")), new(journal)
+	w := servicetest.Up(t, c, zerolog.New(log))
+	addKey(t, w.API, w.AdminToken)
+	expect(t, w.Get("/", "k"), http.StatusOK)
+
+	check(t, os.WriteFile(c.Policy, []byte(perMonth("9")[:40]), 0o600))
+	servicetest.Eventually(t, "the bad edit is logged", func() bool { return log.has("the old one stays") })
+	expect(t, w.Get("/", "k"), http.StatusTooManyRequests)
+
+	check(t, os.WriteFile(c.Policy+".new", []byte(perMonth("2")), 0o600))
+	check(t, os.Rename(c.Policy+".new", c.Policy))
+	servicetest.Eventually(t, "the new limit applies", func() bool { return w.Get("/", "k").Status == http.StatusOK })
+	expect(t, w.Get("/", "k"), http.StatusTooManyRequests)
+}
+
+func TestCloseFinishesRequestsAndARestartKeepsTheirUsage(t *testing.T) {
+	arrived, release := make(chan struct{}), make(chan struct{})
+	c := servicetest.Config(t, perMonth("2"))
+	c.ClickHouse = "" // its own embedded engine
+	c.Upstream = upstream(t, func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/slow" {
+			close(arrived)
+			<-release
+		}
+	})
+	w := servicetest.Up(t, c, zerolog.Nop())
+	addKey(t, w.API, w.AdminToken)
+	closed := make(chan error, 1)
+	go func() {
+		<-arrived
+		go func() { closed <- w.Close() }()
+		for {
+			conn, err := new(net.Dialer).DialContext(context.Background(), "tcp", w.Proxy)
+			if err != nil {
+				close(release)
+				return
+			}
+			conn.Close()
+		}
+	}()
+	expect(t, w.Get("/slow", "k"), http.StatusOK)
+	check(t, <-closed)
+
+	check(t, filepath.WalkDir(c.Data, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == c.Data {
+			return err
+		}
+		if info, err := entry.Info(); err != nil || info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s is not private: %v", path, err)
+		}
+		if entry.IsDir() {
+			return fs.SkipDir
+		}
+		return nil
+	}))
+
+	w = servicetest.Up(t, c, zerolog.Nop())
+	if got := w.Admin(http.MethodGet, "/v1/usage?from=2026-01-01", ""); !strings.Contains(got.Body, `"value":"1"`) {
+		t.Fatalf("the ledger was not drained: %+v", got)
+	}
+	expect(t, w.Get("/", "k"), http.StatusOK)
+	expect(t, w.Get("/", "k"), http.StatusTooManyRequests)
+}
