@@ -15,6 +15,7 @@ import (
 const (
 	reportSubject = "weir.fleet.report"
 	activeSubject = "weir.fleet.active"
+	peekSubject   = "weir.fleet.peek"
 	updatePrefix  = "weir.fleet.update."
 )
 
@@ -65,13 +66,30 @@ func (b *Bus) AnswerActive() (stop func(), err error) {
 
 // AskActive returns nil if a reconciler answers within the timeout, and ErrNoReconciler if none is listening.
 func (b *Bus) AskActive(ctx context.Context, timeout time.Duration) error {
+	_, err := b.askReconciler(ctx, timeout, activeSubject, nil)
+	return err
+}
+
+// OnPeek calls fn with each request to read counters, until stop is called. answer may be called later.
+func (b *Bus) OnPeek(fn func(request []byte, answer func([]byte))) (stop func(), err error) {
+	return b.subscribe(peekSubject, func(m *nats.Msg) { fn(m.Data, func(data []byte) { _ = m.Respond(data) }) })
+}
+
+// Peek asks the reconciler to read counters.
+func (b *Bus) Peek(ctx context.Context, request []byte) ([]byte, error) {
+	return b.askReconciler(ctx, stallTimeout, peekSubject, request)
+}
+
+func (b *Bus) askReconciler(ctx context.Context, timeout time.Duration, subject string, request []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	_, err := b.nc.RequestWithContext(ctx, activeSubject, nil)
+	m, err := b.nc.RequestWithContext(ctx, subject, request)
 	if errors.Is(err, nats.ErrNoResponders) {
-		return ErrNoReconciler
+		return nil, ErrNoReconciler
+	} else if err != nil {
+		return nil, err
 	}
-	return err
+	return m.Data, nil
 }
 
 // Sync returns once the server has everything that was sent before it.

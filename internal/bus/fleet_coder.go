@@ -165,7 +165,7 @@ func (c *Codec) newLimit(l *meter.Limit) *meter.Limit {
 
 func (c *Codec) limitFields(l *meter.Limit) {
 	unsigned(c, &l.Kind)
-	c.flags(&l.Deferred, &l.Strict, &l.Shadow)
+	c.flags(&l.Deferred, &l.Strict, &l.Shadow, &l.Afterwards)
 	c.amounts(&l.Max, &l.Burst, &l.Dearest)
 	signed(c, &l.Per)
 	signed(c, &l.Lockout)

@@ -163,3 +163,21 @@ func (c *Codec) record(r *meter.Record) {
 	c.limitFields(&r.Limit)
 	c.use(&r.Use)
 }
+
+// AppendPeek appends a request for counters, or the answer to one: the same records, filled in.
+func (c *Codec) AppendPeek(dst []byte, records []meter.Record) []byte {
+	return encode(c, dst, &records, (*Codec).peek)
+}
+
+// ReadPeek decodes what AppendPeek wrote.
+func (c *Codec) ReadPeek(data []byte) (records []meter.Record, err error) {
+	err = decode(c, data, &records, (*Codec).peek)
+	return records, err
+}
+
+func (c *Codec) peek(records *[]meter.Record) {
+	list(c, records, func(c *Codec, r *meter.Record) {
+		hash(c, &r.Counter)
+		c.record(r)
+	})
+}

@@ -77,6 +77,17 @@ func (s *session) serve(ctx context.Context) error {
 		return err
 	}
 	defer unsubscribe()
+	peeks := make(chan peek, 64)
+	stopPeeks, err := s.bus.OnPeek(func(request []byte, answer func([]byte)) {
+		select {
+		case peeks <- peek{request, answer}:
+		case <-work.Done():
+		}
+	})
+	if err != nil {
+		return err
+	}
+	defer stopPeeks()
 	s.state.Start(s.clock.Now(), s.epoch)
 	counters, _ := s.state.Len()
 	s.log.Info().Int("counters", counters).Msg("the reconciler is active")
@@ -90,6 +101,8 @@ func (s *session) serve(ctx context.Context) error {
 			s.charge(m)
 		case report := <-reports:
 			err = s.report(report)
+		case p := <-peeks:
+			s.answer(p)
 		case <-sweep.C:
 			s.clock.Sync()
 			s.state.Sweep(s.clock.Now())

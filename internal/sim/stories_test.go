@@ -63,7 +63,7 @@ func (s *story) equal(what string, got, want int64) {
 	}
 }
 
-func (s *story) used() int64 { return s.Reconciler().Peek(s.Now(), 1).Level }
+func (s *story) used() int64 { return s.Reconciler().Peek(s.Now(), 1).Use.Level }
 
 func bothModes(t *testing.T, l meter.Limit, tell func(*story)) {
 	for name, strict := range map[string]bool{"async": false, "strict": true} {
@@ -229,7 +229,7 @@ func TestCountersConvergeAfterLoss(t *testing.T) {
 		w.RunFor(5 * time.Second)
 		for subject := range 20 {
 			for _, c := range claimsOf(subject) {
-				use := w.Reconciler().Peek(w.Now(), c.Counter)
+				use := w.Reconciler().Peek(w.Now(), c.Counter).Use
 				if want := billed[c.Counter]; use.Level+use.Debt != want || want == 0 || c.Limit.Strict && want > c.Limit.Max {
 					t.Fatalf("seed %d, counter %d: the reconciler has %+v, and %d was billed", seed, c.Counter, use, want)
 				}

@@ -33,7 +33,7 @@ type Config struct {
 	Sink Sink
 	// Charges, if set, is called by one goroutine before each batch is sealed, and appends at most MaxChargeBytes to dst.
 	// If it appends anything, that is sealed as the Charges of batch seq; otherwise seq may be offered again. After it
-	// appends 32 KiB or more it is called again at once. It must not call Record, Flush or Close.
+	// appends 16 KiB or more it is called again at once. It must not call Record, Flush or Close.
 	Charges func(seq uint64, dst []byte) []byte
 	// MaxSpoolBytes is the size at which the spool is full. The default is DefaultMaxSpoolBytes.
 	MaxSpoolBytes int64

@@ -21,7 +21,7 @@ const (
 	// batchTarget is the size of events at which a batch takes no more runs. With the largest run and the longest
 	// charges on top, it stays within MaxBatchBytes and MaxEvents.
 	batchTarget = 192 << 10
-	manyCharges = 32 << 10
+	manyCharges = 16 << 10
 )
 
 // The sealer is the one goroutine that numbers batches and appends them to the spool.

@@ -2,7 +2,7 @@ package meter
 
 import "time"
 
-// A Record is the state of one counter, for an edge with no fleet to keep across a restart.
+// A Record is the state of one counter, outside any edge or reconciler.
 type Record struct {
 	Counter CounterID
 	// Expires is when the record is no longer needed.
@@ -39,7 +39,7 @@ func (e *Edge) Changed() []Record {
 	return records
 }
 
-// Restore sets counters to what [Edge.Changed] returned in an earlier run.
+// Restore sets counters to what [Edge.Changed] returned in an earlier run, or to what [Reconciler.Peek] returned.
 func (e *Edge) Restore(now Time, records []Record) {
 	limits := Limits{}
 	for _, r := range records {

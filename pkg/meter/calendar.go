@@ -31,8 +31,14 @@ func NewCalendar(first Era, later ...Era) *Calendar {
 	return &Calendar{eras: append([]Era{first}, later...)}
 }
 
-// Period returns the Day or Month that holds t.
+// lifetime is the one period of a Lifetime quota. It ends in the year 2191.
+var lifetime = Period{End: 7e18}
+
+// Period returns the Day, Month or Lifetime that holds t.
 func (c *Calendar) Period(kind Kind, t Time) Period {
+	if kind == Lifetime {
+		return lifetime
+	}
 	if c == nil {
 		c = utc
 	}

@@ -7,15 +7,15 @@ type CounterID uint64
 type Claim struct {
 	Limit   *Limit
 	Counter CounterID
-	// Cost is from 0 to MaxAmount. A cost of 0 always passes.
+	// Cost is from 0 to MaxAmount. A cost of 0 passes any limit that is not charged Afterwards.
 	Cost int64
 	// Calendar sets a quota's periods.
 	Calendar *Calendar
 
 	// Refused says that this limit has no room. For a shadow limit it does not affect the verdict.
 	Refused bool
-	// Remaining is what is left after the decision.
-	Remaining int64
+	// Used and Remaining are as they stand after the decision.
+	Used, Remaining int64
 	// Reset is when Remaining next rises or, if Refused, when the request would pass. Where that depends on requests
 	// in flight, it is a second away.
 	Reset Time

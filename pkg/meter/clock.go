@@ -5,8 +5,9 @@ import (
 	"time"
 )
 
-// slew is how much slower than real time a Clock runs while it is ahead of the wall clock: one part in 200.
-const slew = 200
+// slew is how much slower than real time a Clock runs while it is ahead of the wall clock: one part in 2,000, which
+// is the most that NTP slews by, and too little to spoil a Retry-After.
+const slew = 2000
 
 // A Clock follows the wall clock but never runs back, so that setting the system's time back neither freezes a rate
 // limit nor repeats a quota's period. It is safe for concurrent use, except that Sync has one caller at a time.
@@ -30,7 +31,7 @@ func (c *Clock) Now() Time {
 }
 
 // Sync follows a step forward of the wall clock at once, and a step back gradually. Call it about once a second.
-// A gradual correction sets Now back by at most 5 ms, which counters absorb: their own time never runs back.
+// A gradual correction sets Now back by at most 0.5 ms, which counters absorb: their own time never runs back.
 func (c *Clock) Sync() {
 	wall := c.wall().UnixNano()
 	elapsed := time.Since(c.start)

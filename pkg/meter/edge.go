@@ -76,7 +76,7 @@ func (e *Edge) decideLocked(now Time, claims []Claim, waited bool) Decision {
 		cl := &claims[i]
 		cl.counter.moveTo(cl, d.At)
 		cl.charged, cl.term = false, 0
-		cl.Refused = cl.Cost > 0 && cl.Limit.room(cl.Cost) > cl.counter.free(cl.Limit)
+		cl.Refused = cl.Limit.room(cl.Cost) > max(cl.counter.free(cl.Limit), 0)
 		if cl.Refused && !cl.Limit.Shadow {
 			d.Verdict = Refused
 		}
@@ -122,7 +122,7 @@ func (e *Edge) chargeLocked(c *counter, ch *Charge) {
 // describe fills in the claim's answer from its counter.
 func (cl *Claim) describe() {
 	c, l := cl.counter, cl.Limit
-	cl.Remaining = max(c.free(l), 0)
+	cl.Used, cl.Remaining = c.Total(), max(c.free(l), 0)
 	need := cl.Remaining + 1
 	if cl.Refused {
 		need = l.room(cl.Cost)
@@ -162,7 +162,7 @@ func (e *Edge) Settle(now Time, cl *Claim, amount int64) {
 	e.cfg.Wake()
 }
 
-// Peek fills in the claim's Remaining and Reset, and charges nothing.
+// Peek fills in the claim's Used, Remaining and Reset, and charges nothing.
 func (e *Edge) Peek(now Time, cl *Claim) {
 	s := e.table.shard(cl.Counter)
 	s.Lock()

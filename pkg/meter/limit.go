@@ -47,10 +47,12 @@ const (
 	Month
 	// Concurrent frees each admission when it is settled.
 	Concurrent
+	// Lifetime is a quota that is never renewed, such as prepaid credit.
+	Lifetime
 )
 
-// IsQuota reports whether the limit runs on a [Calendar].
-func (k Kind) IsQuota() bool { return k == Day || k == Month }
+// IsQuota reports whether the limit runs on the periods of a [Calendar].
+func (k Kind) IsQuota() bool { return k == Day || k == Month || k == Lifetime }
 
 // IsRate reports whether the limit runs on Per.
 func (k Kind) IsRate() bool { return k <= Bucket }
@@ -71,6 +73,9 @@ type Limit struct {
 	Dearest int64
 	// Deferred makes an admission only hold a place: what counts is the amount given to [Edge.Settle].
 	Deferred bool
+	// Afterwards says that use is reported later, to [Edge.Settle] or as an [Adjustment]. A request that costs nothing
+	// now is then refused once nothing is left.
+	Afterwards bool
 	// Strict makes the edges of a fleet spend leases, so that together they never exceed the limit.
 	Strict bool
 	// Shadow makes the limit mark what it would refuse, and refuse nothing. It is never strict.
@@ -79,7 +84,7 @@ type Limit struct {
 
 // Valid reports whether the limit is within the bounds that its fields state.
 func (l *Limit) Valid() bool {
-	return l.Kind <= Concurrent && (!l.Kind.IsRate() || l.Per >= time.Millisecond) && l.Per <= century &&
+	return l.Kind <= Lifetime && (!l.Kind.IsRate() || l.Per >= time.Millisecond) && l.Per <= century &&
 		l.Lockout <= century && min(l.Max, l.Burst, int64(l.Per), int64(l.Lockout)) >= 0 && max(l.Max, l.Burst) <= MaxAmount
 }
 
@@ -106,6 +111,9 @@ func (l *Limit) room(cost int64) int64 {
 	if whole := l.Capacity(); cost > whole && whole > 0 && l.Kind.IsRate() {
 		return whole
 	}
+	if l.Afterwards {
+		return max(cost, 1)
+	}
 	return cost
 }
 
@@ -118,7 +126,7 @@ func (l *Limit) expiry(t Time, cal *Calendar) Time {
 		return t.next(l.Per)
 	case Bucket:
 		return t.Add(l.drainTime(l.Capacity(), 0))
-	case Day, Month:
+	case Day, Month, Lifetime:
 		return cal.Period(l.Kind, t).End
 	default:
 		return t

@@ -249,16 +249,16 @@ func TestTheClockStepsBack(t *testing.T) {
 		s := newStory(t)
 		rate, quota := one(1, meter.Limit{Max: 5, Per: time.Second}), one(2, meter.Limit{Kind: meter.Day, Max: 3})
 		rates, quotas := 0, 0
-		for i := range 1000 {
-			if i == 500 {
+		for i := range 10_000 {
+			if i == 5000 {
 				step = -time.Hour
 			}
-			if i%10 == 0 {
+			if i%100 == 0 {
 				clock.Sync()
 			}
 			s.now = clock.Now()
 			rates, quotas = rates+s.offer(1, rate), quotas+s.offer(1, quota)
-			time.Sleep(100 * time.Millisecond)
+			time.Sleep(10 * time.Millisecond)
 		}
 		if rates < 495 || rates > 500 || quotas != 3 {
 			t.Fatalf("in 100 s: %d passed 5 a second and %d passed a quota of 3", rates, quotas)
@@ -315,4 +315,13 @@ func TestConcurrentRequestsGetExactlyTheLimit(t *testing.T) {
 	wg.Wait()
 	s.equal("passed", passed.Load(), int64(1000))
 	s.equal("left of the quota", s.remaining(b), int64(4000))
+}
+
+func TestUseReportedAfterwardsStopsTheNextRequest(t *testing.T) {
+	s, c := newStory(t), costing(0, 1, meter.Limit{Kind: meter.Lifetime, Max: 1000, Afterwards: true})
+	s.edge.Settle(s.now, s.allowed(c), 999)
+	s.edge.Settle(s.now, s.allowed(c), 500)
+	s.wait(10 * 365 * 24 * time.Hour)
+	s.edge.Sweep(s.now)
+	s.equal("used", s.want(meter.Refused, c)[0].Used, int64(1499))
 }

@@ -191,14 +191,14 @@ func (r *Reconciler) Sweep(now Time) {
 }
 
 // Peek returns the fleet's use of a counter as of now. Leases that are not spent are no part of it.
-func (r *Reconciler) Peek(now Time, id CounterID) Use {
+func (r *Reconciler) Peek(now Time, id CounterID) Record {
 	t := r.find(id)
 	if t == nil {
-		return Use{At: now}
+		return Record{Counter: id, Limit: unused}
 	}
 	u := t.clone()
 	u.advance(t.limit, now)
-	return u
+	return Record{Counter: id, Expires: u.end(t.limit), Limit: *t.limit, Use: u}
 }
 
 // Len returns the number of counters and of edges.

@@ -3,7 +3,7 @@ package meter
 import "slices"
 
 const (
-	// MaxCharges is the most that one call of [Edge.Drain] returns.
+	// MaxCharges is the most that one call of [Edge.Drain] returns. So many take from 24 to 256 KiB in a batch.
 	MaxCharges = 2048
 	// maxUnconfirmed bounds the charges kept for replay while the reconciler is away.
 	maxUnconfirmed = 1 << 16
@@ -26,19 +26,17 @@ type chargeBatch struct {
 }
 
 // Drain passes use the charges that the batch numbered seq must carry to the log. If there are none, it does not call
-// use, and seq may be offered again. The slice is valid only during the call.
+// use, and seq may be offered again. The slice is valid only during the call. If it holds MaxCharges, more may wait.
 func (e *Edge) Drain(seq uint64, use func([]Charge)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	u := &e.unconfirmed
-	if u.sealed == len(u.batches) {
-		for i := range e.table {
-			s := &e.table[i]
-			s.Lock()
-			u.collect(s.outbox)
-			s.outbox = s.outbox[:0]
-			s.Unlock()
-		}
+	for i := range e.table {
+		s := &e.table[i]
+		s.Lock()
+		u.collect(s.outbox)
+		s.outbox = s.outbox[:0]
+		s.Unlock()
 	}
 	if u.sealed == len(u.batches) {
 		return

@@ -58,6 +58,15 @@ type Charge struct {
 	Whole bool
 }
 
+// Adjustment returns a charge for use that no edge admitted, made at the given time. A negative amount gives back use
+// that was charged then. It reaches the reconciler as an edge's charges do: in a batch of the log.
+func Adjustment(id CounterID, l *Limit, cal *Calendar, at Time, amount int64) Charge {
+	return Charge{Counter: id, Limit: l, At: at, Amount: amount, Expiry: l.expiry(at, cal)}
+}
+
+// Total returns all that counts against the limit, which may be more than it allows.
+func (u *Use) Total() int64 { return u.Level + u.Open + u.Debt }
+
 func (u *Use) clone() Use {
 	c := *u
 	c.Slots = slices.Clone(u.Slots)
