@@ -59,7 +59,7 @@ func (c *Check) text(source policy.Source) (string, error) {
 func bearerToken(authorization string) string {
 	const scheme = "Bearer"
 	n := len(scheme)
-	if len(authorization) <= n || authorization[n] > ' ' || !strings.EqualFold(authorization[:n], scheme) {
+	if len(authorization) <= n || authorization[n] > ' ' || authorization[:n] != scheme && !strings.EqualFold(authorization[:n], scheme) {
 		return ""
 	}
 	return strings.TrimSpace(authorization[n:])
@@ -102,8 +102,8 @@ func (c *Check) StripKey() (queryChanged bool) {
 	if c.Rules.Identify.Forward {
 		return false
 	}
-	for _, source := range c.Rules.Identify.Key {
-		switch source.Kind {
+	for i := range c.Rules.Identify.Key {
+		switch source := &c.Rules.Identify.Key[i]; source.Kind {
 		case policy.Header:
 			delete(c.Header, source.Name)
 		case policy.Bearer:

@@ -2,7 +2,6 @@ package proxy_test
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -19,6 +18,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/rs/zerolog"
 
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/proxy"
 	"github.com/weirmeter/weir/pkg/enforcer"
 	"github.com/weirmeter/weir/pkg/policy"
@@ -38,35 +38,21 @@ type rig struct {
 	enforcer        *enforcer.Enforcer
 	proxy           *proxy.Proxy
 	front, upstream *httptest.Server
-	log             bytes.Buffer // to read once front is closed
+	log             expect.Log
 	// hungUp counts the requests whose client the front server has seen go, or that have ended.
 	hungUp atomic.Int64
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
 func start(t testing.TB, src string, upstream http.HandlerFunc) *rig {
 	p, err := policy.Parse("test.yaml", []byte(src))
-	must(t, err)
+	expect.NoError(t, err)
 	g := &rig{t: t, upstream: httptest.NewServer(upstream)}
 	g.enforcer, err = enforcer.New(t.Context(), enforcer.Config{
 		DataDir: t.TempDir(), Policy: p, Keys: map[string]enforcer.Identity{"s3cret": {Account: "acme", Plan: "p", KeyID: "k"}},
 	})
-	must(t, err)
+	expect.NoError(t, err)
 	g.proxy, err = proxy.New(g.enforcer, g.upstream.URL, zerolog.New(&g.log))
-	must(t, err)
+	expect.NoError(t, err)
 	g.front = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		context.AfterFunc(r.Context(), func() { g.hungUp.Add(1) })
 		g.proxy.ServeHTTP(w, r)
@@ -74,47 +60,38 @@ func start(t testing.TB, src string, upstream http.HandlerFunc) *rig {
 	t.Cleanup(func() {
 		g.proxy.Close()
 		g.front.Close()
-		must(t, g.enforcer.Close())
+		expect.NoError(t, g.enforcer.Close())
 		g.upstream.Close()
 	})
 	return g
 }
 
-func (g *rig) await(what string, holds func() bool) {
-	for end := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(end) {
-			g.t.Errorf("gave up waiting until %s", what)
-			return
-		}
-	}
-}
-
 // send writes a request with a key, and the given lines after its headers.
 func (g *rig) send(line string, more ...string) net.Conn {
 	conn, err := net.Dial("tcp", g.front.Listener.Addr().String())
-	must(g.t, err)
+	expect.NoError(g.t, err)
 	g.t.Cleanup(func() { conn.Close() })
-	must(g.t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	expect.NoError(g.t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	lines := append([]string{line + " HTTP/1.1", "Host: api.example", "Authorization: Bearer s3cret"}, more...)
 	_, err = io.WriteString(conn, strings.Join(lines, "\r\n")+"\r\n\r\n")
-	must(g.t, err)
+	expect.NoError(g.t, err)
 	return conn
 }
 
 // fetch returns the response as it was on the wire.
 func (g *rig) fetch(line string, more ...string) string {
 	raw, err := io.ReadAll(g.send(line, append([]string{"Connection: close"}, more...)...))
-	must(g.t, err)
+	expect.NoError(g.t, err)
 	return string(raw)
 }
 
 // spent waits for n requests to end, and returns the CU that they left on the quota.
 func (g *rig) spent(n uint64) (cu int) {
-	g.await("the requests have ended", func() bool { s := g.enforcer.Stats(); return s.Admitted == n && s.InFlight == 0 })
+	expect.Eventually(g.t, "the requests have ended", func() bool { s := g.enforcer.Stats(); return s.Admitted == n && s.InFlight == 0 })
 	w := httptest.NewRecorder()
 	g.enforcer.Middleware(http.NotFoundHandler()).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/look?key=s3cret", nil))
 	_, err := fmt.Sscan(w.Header().Get("X-RateLimit-Remaining"), &cu)
-	must(g.t, err)
+	expect.NoError(g.t, err)
 	return 1_000_000_000 - cu
 }
 
@@ -128,7 +105,7 @@ func TestUpstreamSeesOnlyWhatCanBeBelieved(t *testing.T) {
 		g := start(t, rules+trust, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI, " ", r.Header) })
 		_, got, _ := strings.Cut(g.fetch("GET /x?key=s3cret&a=1", "Connection: Weir-Account, weir-key-id", "Weir_Account: other",
 			"X-Forwarded-For: 192.0.2.1", "X-Forwarded-Proto: https", "X-Real-IP: 192.0.2.1"), "\r\n\r\n")
-		equal(t, "the request", got, want)
+		expect.Equal(t, "the request", got, want)
 	}
 }
 
@@ -154,7 +131,7 @@ func TestResponsesStreamAndHideTheirCost(t *testing.T) {
 	if strings.Contains(seen, "Weir-Cost") || strings.Count(seen, "X-Ratelimit-Limit") != 1 || !strings.Contains(seen, "X-Sum: ok") {
 		t.Errorf("the client saw:\n%s", seen)
 	}
-	equal(t, "spent", g.spent(1), 42)
+	expect.Equal(t, "spent", g.spent(1), 42)
 }
 
 func TestClientThatHangsUpPays(t *testing.T) {
@@ -193,9 +170,9 @@ func TestClientThatHangsUpPays(t *testing.T) {
 			conn := g.send("GET /")
 			<-arrived
 			conn.Close()
-			g.await("the proxy has seen the client go", func() bool { return g.hungUp.Load() == 1 })
+			expect.Eventually(g.t, "the proxy has seen the client go", func() bool { return g.hungUp.Load() == 1 })
 			close(gone)
-			equal(t, "spent", g.spent(1), c.spent)
+			expect.Equal(t, "spent", g.spent(1), c.spent)
 		})
 	}
 }
@@ -207,16 +184,16 @@ func TestEveryAdmittedRequestIsDelivered(t *testing.T) {
 		g.send("GET /").Close()
 		g.send("POST /", "Content-Length: 4", "", "").Close()
 	}
-	equal(t, "spent", g.spent(100), 1000)
-	equal(t, "delivered", delivered.Load(), 100)
+	expect.Equal(t, "spent", g.spent(100), 1000)
+	expect.Equal(t, "delivered", delivered.Load(), 100)
 }
 
 func TestBrokenRequestBodyIsTheClientsFault(t *testing.T) {
 	g := start(t, rules, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
 	line, err := bufio.NewReader(g.send("POST /", "Transfer-Encoding: chunked", "", "not a length")).ReadString('\r')
-	must(t, err)
-	equal(t, "status", line, "HTTP/1.1 400 Bad Request\r")
-	equal(t, "spent", g.spent(1), 10)
+	expect.NoError(t, err)
+	expect.Equal(t, "status", line, "HTTP/1.1 400 Bad Request\r")
+	expect.Equal(t, "spent", g.spent(1), 10)
 }
 
 func TestUpstreamFailures(t *testing.T) {
@@ -240,7 +217,7 @@ func TestUpstreamFailures(t *testing.T) {
 			t.Errorf("got %s", got)
 		}
 	}
-	equal(t, "spent", g.spent(3), 10)
+	expect.Equal(t, "spent", g.spent(3), 10)
 	g.front.Close()
 	if log := g.log.String(); strings.Contains(log, "s3cret") || !strings.Contains(log, "not valid HTTP") || !strings.Contains(log, "refused") {
 		t.Errorf("the log is %s", log)
@@ -260,18 +237,18 @@ func TestSocketCallsAreCheckedOnTheWay(t *testing.T) {
 		}
 	})
 	conn, res, err := websocket.Dial(t.Context(), g.front.URL+"/rpc?key=s3cret", nil) //nolint:bodyclose // the socket owns it
-	must(t, err)
-	defer conn.CloseNow()
-	equal(t, "headers", fmt.Sprint(res.Header.Values("X-RateLimit-Limit"), res.Header.Values("Weir-Cost")), "[1000000000] []")
+	expect.NoError(t, err)
+	defer func() { _ = conn.CloseNow() }()
+	expect.Equal(t, "headers", fmt.Sprint(res.Header.Values("X-RateLimit-Limit"), res.Header.Values("Weir-Cost")), "[1000000000] []")
 	for method, want := range map[string]string{"cheap": `"method":"cheap"`, "dear": "-32005"} {
-		must(t, conn.Write(t.Context(), websocket.MessageText, []byte(`{"id":1,"method":"`+method+`"}`)))
+		expect.NoError(t, conn.Write(t.Context(), websocket.MessageText, []byte(`{"id":1,"method":"`+method+`"}`)))
 		_, answer, err := conn.Read(t.Context())
-		must(t, err)
-		equal(t, string(answer)+" has "+want, strings.Contains(string(answer), want), true)
+		expect.NoError(t, err)
+		expect.Equal(t, string(answer)+" has "+want, strings.Contains(string(answer), want), true)
 	}
 	g.proxy.Close()
 	conn.CloseRead(t.Context())
-	equal(t, "spent", g.spent(2), 4)
+	expect.Equal(t, "spent", g.spent(2), 4)
 }
 
 func TestBadUpstreamIsRefusedUnquoted(t *testing.T) {
@@ -286,7 +263,7 @@ func TestBadUpstreamIsRefusedUnquoted(t *testing.T) {
 func BenchmarkProxy(b *testing.B) {
 	g := start(b, rules, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") })
 	target, err := url.Parse(g.upstream.URL)
-	must(b, err)
+	expect.NoError(b, err)
 	bare := httputil.NewSingleHostReverseProxy(target)
 	bare.Transport = &http.Transport{MaxIdleConnsPerHost: 64}
 	for name, handler := range map[string]http.Handler{"bare": bare, "weir": g.proxy} {

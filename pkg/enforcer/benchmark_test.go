@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/pkg/enforcer"
 )
 
@@ -46,12 +47,12 @@ func BenchmarkMiddleware(b *testing.B) {
 			if c.fleet {
 				f := startFleet(b, c.policy)
 				_, err := f.ImportKeys(b.Context(), secrets)
-				must(b, err)
+				expect.NoError(b, err)
 				cfg = f.config()
 			}
 			cfg.DataDir = b.TempDir()
 			e, err := enforcer.New(b.Context(), cfg)
-			must(b, err)
+			expect.NoError(b, err)
 			defer e.Close()
 			handler := e.Middleware(status(200))
 

@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/pkg/enforcer"
 )
 
@@ -25,31 +26,31 @@ func TestQuotasAndLockoutsSurviveARestart(t *testing.T) {
 		a.handle = status(404)
 		a.passes(3, `POST /stores/1/lookup {"order":1}`)
 		_, err := enforcer.New(t.Context(), cfg)
-		contains(t, "a second enforcer in the folder", fmt.Sprint(err), "another enforcer")
+		expect.Contains(t, "a second enforcer in the folder", fmt.Sprint(err), "another enforcer")
 
 		// A copy of the folder is what a kill would leave.
 		killed := cfg
 		killed.DataDir = t.TempDir()
 		synctest.Wait()
-		must(t, os.CopyFS(killed.DataDir, os.DirFS(cfg.DataDir)))
+		expect.NoError(t, os.CopyFS(killed.DataDir, os.DirFS(cfg.DataDir)))
 		a.handle = nil
 		a.expect(200, "GET /", keyC)
-		must(t, a.Close())
+		expect.NoError(t, a.Close())
 		a.expect(503, "GET /", keyC)
 
 		for left, cfg := range map[int]enforcer.Config{1: cfg, 2: killed} {
 			a = start(t, cfg)
-			equal(t, "passed after the restart", a.passes(5, "GET /", keyC), left)
+			expect.Equal(t, "passed after the restart", a.passes(5, "GET /", keyC), left)
 			a.expect(429, `POST /stores/1/lookup {"order":1}`)
-			must(t, a.Close())
+			expect.NoError(t, a.Close())
 		}
 		time.Sleep(24 * time.Hour)
-		equal(t, "passed the next day", start(t, cfg).passes(9, "GET /", keyC), 5)
+		expect.Equal(t, "passed the next day", start(t, cfg).passes(9, "GET /", keyC), 5)
 
 		for _, path := range []string{cfg.DataDir, filepath.Join(cfg.DataDir, "quotas.db")} {
 			info, err := os.Stat(path)
-			must(t, err)
-			equal(t, "others' access to "+path, info.Mode().Perm()&0o077, 0)
+			expect.NoError(t, err)
+			expect.Equal(t, "others' access to "+path, info.Mode().Perm()&0o077, 0)
 		}
 	})
 }
@@ -64,10 +65,10 @@ func TestCloseDuringAFloodLosesNoUse(t *testing.T) {
 			}
 		})
 	}
-	eventually(t, "the flood is under way", func() bool { return a.reached.Load() > 500 })
-	must(t, a.Close())
+	expect.Eventually(t, "the flood is under way", func() bool { return a.reached.Load() > 500 })
+	expect.NoError(t, a.Close())
 	clients.Wait()
-	equal(t, "remaining", remaining(start(t, cfg).send("GET /", keyA)), fmt.Sprint(1000000-1-a.reached.Load()))
+	expect.Equal(t, "remaining", remaining(start(t, cfg).send("GET /", keyA)), fmt.Sprint(1000000-1-a.reached.Load()))
 }
 
 func TestNewNamesWhatIsWrong(t *testing.T) {
@@ -81,14 +82,14 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 		"account id is empty": {DataDir: dir, Policy: p, Keys: map[string]enforcer.Identity{"k": {Plan: "p"}}},
 	} {
 		_, err := enforcer.New(context.Background(), cfg)
-		contains(t, "the error", fmt.Sprint(err), want)
+		expect.Contains(t, "the error", fmt.Sprint(err), want)
 	}
 }
 
 func TestImportsStayLight(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps", ".").Output()
-	must(t, err)
-	contains(t, "the imports", string(out), "ristretto")
+	expect.NoError(t, err)
+	expect.Contains(t, "the imports", string(out), "ristretto")
 	for _, heavy := range []string{"clickhouse", "internal/chdb", "nats-server", "grpc", "huma/", "prometheus"} {
 		if strings.Contains(strings.ToLower(string(out)), heavy) {
 			t.Errorf("the package imports %s", heavy)

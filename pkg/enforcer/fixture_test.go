@@ -1,20 +1,18 @@
 package enforcer_test
 
 import (
-	"bytes"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/pkg/enforcer"
 	"github.com/weirmeter/weir/pkg/policy"
 )
@@ -36,66 +34,19 @@ type app struct {
 	handle  http.HandlerFunc
 	reached atomic.Int64
 	last    atomic.Pointer[http.Request]
-	log     lockedBuffer
-}
-
-type lockedBuffer struct {
-	mu sync.Mutex
-	b  bytes.Buffer
-}
-
-func (l *lockedBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.Write(p)
-}
-
-func (l *lockedBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.String()
+	log     expect.Log
 }
 
 func parse(t testing.TB, src string) *policy.Policy {
 	t.Helper()
 	p, err := policy.Parse("test.yaml", []byte(src))
-	must(t, err)
+	expect.NoError(t, err)
 	return p
 }
 
 // plan returns a policy whose plan "p" has the limits.
 func plan(limits ...string) string {
 	return "plans: {p: {limits: [" + strings.Join(limits, ", ") + "]}}\n"
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func contains(t testing.TB, what, got, want string) {
-	t.Helper()
-	if !strings.Contains(got, want) {
-		t.Errorf("%s: %q lacks %q", what, got, want)
-	}
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for end := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 func start(t *testing.T, cfg enforcer.Config) *app {
@@ -107,9 +58,9 @@ func start(t *testing.T, cfg enforcer.Config) *app {
 	cfg.Logger = new(zerolog.New(&a.log))
 	var err error
 	a.Enforcer, err = enforcer.New(t.Context(), cfg)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() {
-		must(t, a.Close())
+		expect.NoError(t, a.Close())
 		if log := a.log.String(); strings.Contains(log, "secret-") {
 			t.Errorf("a secret was logged: %s", log)
 		}

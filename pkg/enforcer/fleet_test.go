@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/fleet"
 	"github.com/weirmeter/weir/internal/natsd/natstest"
 	"github.com/weirmeter/weir/pkg/enforcer"
@@ -33,8 +34,8 @@ func startFleet(t testing.TB, src string) *testFleet {
 	f := &testFleet{t: t, Server: natstest.Start(t)}
 	var err error
 	f.Registry, err = accounts.OpenRegistry(t.Context(), f.Bus, zerolog.Nop())
-	must(t, err)
-	t.Cleanup(f.Registry.Close)
+	expect.NoError(t, err)
+	t.Cleanup(f.Close)
 	f.run(func(ctx context.Context) { _ = fleet.RunReconciler(ctx, f.Bus, zerolog.Nop()) })
 	f.setPolicy(src)
 	f.put(accounts.Patch{ID: "acme", Plan: "p"})
@@ -53,23 +54,23 @@ func (f *testFleet) config() enforcer.Config { return enforcer.Config{NATS: f.UR
 // edge starts an enforcer that has heard from the reconciler.
 func (f *testFleet) edge(t *testing.T, cfg enforcer.Config) *app {
 	a := start(t, cfg)
-	eventually(t, "the edge has its budgets", func() bool { return !a.Stats().Outage })
+	expect.Eventually(t, "the edge has its budgets", func() bool { return !a.Stats().Outage })
 	return a
 }
 
 func (f *testFleet) setPolicy(src string) {
 	_, _, err := f.SetPolicy(f.t.Context(), parse(f.t, src))
-	must(f.t, err)
+	expect.NoError(f.t, err)
 }
 
 func (f *testFleet) put(p accounts.Patch) {
 	_, _, err := f.PutAccount(f.t.Context(), p)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 }
 
 func (f *testFleet) addKey(secret string) accounts.IssuedKey {
 	key, _, err := f.CreateKey(f.t.Context(), accounts.NewKey{Account: "acme", Secret: secret})
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	return key
 }
 
@@ -80,7 +81,7 @@ func (f *testFleet) logged(n int) (all []events.Event) {
 	defer stop()
 	_ = f.Bus.Follow(ctx, 0, func(_ uint64, data []byte) {
 		b, err := events.Decode(data)
-		must(f.t, err)
+		expect.NoError(f.t, err)
 		if strings.Contains(string(data), "secret-") {
 			f.t.Error("a secret is in the log")
 		}
@@ -102,20 +103,20 @@ func TestFleetKeysTakeEffectLive(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, plan("{name: day, requests: 1000, per: month, by: key}"))
 	a := f.edge(t, f.config())
-	must(t, a.Ready())
-	equal(t, "passed", a.passes(3, "GET /", keyA), 3)
-	equal(t, "Weir-Key-Id", a.last.Load().Header.Get("Weir-Key-Id"), f.key.ID)
+	expect.NoError(t, a.Ready())
+	expect.Equal(t, "passed", a.passes(3, "GET /", keyA), 3)
+	expect.Equal(t, "Weir-Key-Id", a.last.Load().Header.Get("Weir-Key-Id"), f.key.ID)
 
 	a.expect(401, "GET /", keyB)
 	b := f.addKey("secret-b")
-	equal(t, "a key that was just made", remaining(a.expect(200, "GET /", keyB)), "999")
+	expect.Equal(t, "a key that was just made", remaining(a.expect(200, "GET /", keyB)), "999")
 
 	_, err := f.RotateKey(t.Context(), f.key.ID, "secret-new", 0)
-	must(t, err)
-	equal(t, "a rotated key's remainder", remaining(a.expect(200, "GET /", "X-API-Key: secret-new")), "996")
+	expect.NoError(t, err)
+	expect.Equal(t, "a rotated key's remainder", remaining(a.expect(200, "GET /", "X-API-Key: secret-new")), "996")
 	a.expect(401, "GET /", keyA)
 
-	must(t, f.RevokeKey(t.Context(), b.ID))
+	expect.NoError(t, f.RevokeKey(t.Context(), b.ID))
 	a.expect(401, "GET /", "X-API-Key: unknown, so the edge catches up")
 	a.expect(401, "GET /", keyB)
 }
@@ -134,7 +135,7 @@ plans:
 	a.passes(3, "GET /", keyA)
 	becomes := func(limit int) {
 		t.Helper()
-		eventually(t, fmt.Sprint("the limit is ", limit, " with use kept"), func() bool {
+		expect.Eventually(t, fmt.Sprint("the limit is ", limit, " with use kept"), func() bool {
 			w := a.send("GET /", keyA)
 			return strings.HasPrefix(limitHeaders(w.Header()), fmt.Sprint(limit, max(limit-int(a.reached.Load()), 0), ""))
 		})
@@ -159,10 +160,10 @@ func TestIdentifyUsesTheRegisteredZoneAndOverrides(t *testing.T) {
 		reset, _ := strconv.ParseInt(h.Get("X-RateLimit-Reset"), 10, 64)
 		return h.Get("X-RateLimit-Limit") + time.Unix(reset, 0).UTC().Format(" until 15:04:05")
 	}
-	equal(t, "registered", describe("User: seoul"), "70 until 15:00:00")
-	equal(t, "unregistered", describe("User: ann", "Plan: p"), "10 until 00:00:00")
+	expect.Equal(t, "registered", describe("User: seoul"), "70 until 15:00:00")
+	expect.Equal(t, "unregistered", describe("User: ann", "Plan: p"), "10 until 00:00:00")
 	f.put(accounts.Patch{ID: "ann", Overrides: map[string]*int64{"day": new(int64(1e6))}})
-	eventually(t, "the new override applies", func() bool {
+	expect.Eventually(t, "the new override applies", func() bool {
 		return a.send("GET /", "User: ann", "Plan: p").Header().Get("X-RateLimit-Limit") == "1000000"
 	})
 }
@@ -182,7 +183,7 @@ func TestEventsTellWhatHappened(t *testing.T) {
 	a.expect(500, "secret-a /", keyA)
 	refusal := a.expect(429, "GET /?q=1", keyA)
 	a.expect(401, "GET /", keyB)
-	must(t, a.Close())
+	expect.NoError(t, a.Close())
 
 	all := f.logged(5)
 	for i, want := range []string{
@@ -193,12 +194,12 @@ func TestEventsTellWhatHappened(t *testing.T) {
 		" |GET| 401 2 false 0 0 0  [] []",
 	} {
 		e := all[i]
-		equal(t, "event", fmt.Sprintf("%s %s|%s|%s %d %d %t %d %d %d %s %v %v",
+		expect.Equal(t, "event", fmt.Sprintf("%s %s|%s|%s %d %d %t %d %d %d %s %v %v",
 			e.Account, e.Route, e.Method, e.Call, e.Status, e.Outcome, e.Billed, e.CU, e.Reserved, e.Throughput, e.Limit, e.Shadow, e.Fields), want)
-		equal(t, "has the one address", e.IP != 0 && e.IP == all[0].IP, true)
+		expect.Equal(t, "has the one address", e.IP != 0 && e.IP == all[0].IP, true)
 	}
-	equal(t, "key and plan", all[0].KeyID+all[0].Plan, f.key.ID+"p")
-	contains(t, "the refusal", refusal.Body.String(), fmt.Sprintf(`"%016x"`, all[3].RequestID))
+	expect.Equal(t, "key and plan", all[0].KeyID+all[0].Plan, f.key.ID+"p")
+	expect.Contains(t, "the refusal", refusal.Body.String(), fmt.Sprintf(`"%016x"`, all[3].RequestID))
 }
 
 func TestOutageServesKnownKeysAndLosesNoEvent(t *testing.T) {
@@ -208,16 +209,16 @@ on_outage: refuse
 routes: [{match: /quota, limits: [{name: month, requests: 50, per: month}]}]`)
 	a := f.edge(t, f.config())
 	f.Stop()
-	eventually(t, "the edge sees the outage", func() bool { return a.Stats().Outage })
-	equal(t, "passed", a.passes(5, "GET /", keyA), 5)
-	must(t, a.Ready())
-	equal(t, "the wait for an unknown key", a.expect(503, "GET /", keyB).Header().Get("Retry-After"), "1")
-	equal(t, "the wait for a lease", a.expect(503, "GET /quota", keyA).Header().Get("Retry-After"), "1")
+	expect.Eventually(t, "the edge sees the outage", func() bool { return a.Stats().Outage })
+	expect.Equal(t, "passed", a.passes(5, "GET /", keyA), 5)
+	expect.NoError(t, a.Ready())
+	expect.Equal(t, "the wait for an unknown key", a.expect(503, "GET /", keyB).Header().Get("Retry-After"), "1")
+	expect.Equal(t, "the wait for a lease", a.expect(503, "GET /quota", keyA).Header().Get("Retry-After"), "1")
 
 	f.Restart()
-	eventually(t, "the outage is over", func() bool { return !a.Stats().Outage })
-	equal(t, "billed", len(slices.DeleteFunc(f.logged(7), func(e events.Event) bool { return !e.Billed })), 5)
-	eventually(t, "the quota is served", func() bool { return a.send("GET /quota", keyA).Code == http.StatusOK })
+	expect.Eventually(t, "the outage is over", func() bool { return !a.Stats().Outage })
+	expect.Equal(t, "billed", len(slices.DeleteFunc(f.logged(7), func(e events.Event) bool { return !e.Billed })), 5)
+	expect.Eventually(t, "the quota is served", func() bool { return a.send("GET /quota", keyA).Code == http.StatusOK })
 }
 
 func TestFullSpoolGives503(t *testing.T) {
@@ -227,11 +228,11 @@ func TestFullSpoolGives503(t *testing.T) {
 	cfg.MaxSpoolBytes = 4096
 	a := f.edge(t, cfg)
 	f.Stop()
-	eventually(t, "the spool is full", func() bool { return a.passes(50, "GET /", keyA) == 0 })
-	contains(t, "the problem", a.expect(503, "GET /", keyA).Body.String(), "cannot be recorded")
-	contains(t, "readiness", fmt.Sprint(a.Ready()), "spool")
+	expect.Eventually(t, "the spool is full", func() bool { return a.passes(50, "GET /", keyA) == 0 })
+	expect.Contains(t, "the problem", a.expect(503, "GET /", keyA).Body.String(), "cannot be recorded")
+	expect.Contains(t, "readiness", fmt.Sprint(a.Ready()), "spool")
 	f.Restart()
-	eventually(t, "the spool has drained", func() bool { return a.Ready() == nil })
+	expect.Eventually(t, "the spool has drained", func() bool { return a.Ready() == nil })
 	f.logged(int(a.reached.Load()))
 }
 
@@ -242,11 +243,11 @@ func TestRevocationEndsSockets(t *testing.T) {
 	a.handle = echo
 	url := a.serve().URL
 	calls, chat := dial(t, url+"/rpc", "secret-a"), dial(t, url+"/chat", "secret-a")
-	equal(t, "echo", calls.call("{}"), "{}")
-	must(t, f.RevokeKey(t.Context(), f.key.ID))
-	equal(t, "close status", calls.closeStatus(), websocket.StatusPolicyViolation)
+	expect.Equal(t, "echo", calls.call("{}"), "{}")
+	expect.NoError(t, f.RevokeKey(t.Context(), f.key.ID))
+	expect.Equal(t, "close status", calls.closeStatus(), websocket.StatusPolicyViolation)
 	chat.closeStatus()
-	must(t, chat.ctx.Err())
+	expect.NoError(t, chat.ctx.Err())
 }
 
 func TestCloseRecordsSocketsAndRequestsInFlight(t *testing.T) {
@@ -268,14 +269,14 @@ func TestCloseRecordsSocketsAndRequestsInFlight(t *testing.T) {
 	c.call(`{"method":"call"}`)
 	f.run(func(context.Context) { a.send("GET /stream", keyA) })
 	f.run(func(context.Context) { a.send("GET /stuck", keyA) })
-	eventually(t, "all have reached the handler", func() bool { return a.reached.Load() == 3 })
-	must(t, a.Close())
-	equal(t, "close status", c.closeStatus(), websocket.StatusGoingAway)
+	expect.Eventually(t, "all have reached the handler", func() bool { return a.reached.Load() == 3 })
+	expect.NoError(t, a.Close())
+	expect.Equal(t, "close status", c.closeStatus(), websocket.StatusGoingAway)
 
 	var got []string
 	for _, e := range f.logged(4) {
 		got = append(got, fmt.Sprintf("%d:%d", e.Status, e.CU))
 	}
 	slices.Sort(got)
-	equal(t, "statuses and costs", fmt.Sprint(got), "[101:1 200:26 200:7 499:1]")
+	expect.Equal(t, "statuses and costs", fmt.Sprint(got), "[101:1 200:26 200:7 499:1]")
 }

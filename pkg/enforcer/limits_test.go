@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/pkg/enforcer"
 )
 
@@ -16,10 +17,10 @@ const twoAMinute = "{name: minute, requests: 2, per: 1m}"
 
 func TestFixedWindowGivesTheTrueWait(t *testing.T) {
 	story(t, plan("{name: m, requests: 10, per: 1m, window: fixed}"), func(t *testing.T, a *app) {
-		equal(t, "passed", a.passes(10, "GET /", keyA), 10)
+		expect.Equal(t, "passed", a.passes(10, "GET /", keyA), 10)
 		time.Sleep(20 * time.Second)
-		equal(t, "headers", limitHeaders(a.expect(429, "GET /", keyA).Header()), "10 0 946684860 40")
-		equal(t, "requests that reached the handler", a.reached.Load(), 10)
+		expect.Equal(t, "headers", limitHeaders(a.expect(429, "GET /", keyA).Header()), "10 0 946684860 40")
+		expect.Equal(t, "requests that reached the handler", a.reached.Load(), 10)
 		time.Sleep(40 * time.Second)
 		a.expect(200, "GET /", keyA)
 	})
@@ -31,7 +32,7 @@ func TestSlidingWindowAdmitsItsNumber(t *testing.T) {
 			a.send("GET /", keyA)
 			time.Sleep(time.Second / 2)
 		}
-		equal(t, "passed", a.reached.Load(), 17)
+		expect.Equal(t, "passed", a.reached.Load(), 17)
 	})
 }
 
@@ -39,21 +40,21 @@ func TestRefusedRequestsChargeNoLimit(t *testing.T) {
 	second, minute := "{name: s, requests: 1, per: 1s}", "{name: m, requests: 10, per: 1m}"
 	for _, src := range []string{plan(second, minute), plan(minute, second)} {
 		story(t, src, func(t *testing.T, a *app) {
-			equal(t, "passed at once", a.passes(10, "GET /", keyA), 1)
+			expect.Equal(t, "passed at once", a.passes(10, "GET /", keyA), 1)
 			for range 20 {
 				time.Sleep(time.Second)
 				a.send("GET /", keyA)
 			}
-			equal(t, "passed in the minute", a.reached.Load(), 10)
+			expect.Equal(t, "passed in the minute", a.reached.Load(), 10)
 		})
 	}
 }
 
 func TestKeyAndAccountLimits(t *testing.T) {
 	story(t, plan("{name: all, requests: 10, per: 1m, by: account}", twoAMinute), func(t *testing.T, a *app) {
-		equal(t, "passed", a.passes(20, "GET /", keyA), 2)
-		equal(t, "the account's remainder after one more", remaining(a.expect(200, "GET /", keyB)), "7")
-		equal(t, "another account's", remaining(a.expect(200, "GET /", keyC)), "9")
+		expect.Equal(t, "passed", a.passes(20, "GET /", keyA), 2)
+		expect.Equal(t, "the account's remainder after one more", remaining(a.expect(200, "GET /", keyB)), "7")
+		expect.Equal(t, "another account's", remaining(a.expect(200, "GET /", keyC)), "9")
 	})
 }
 
@@ -61,15 +62,15 @@ func TestReloadKeepsUse(t *testing.T) {
 	limit := func(n int) string { return plan(fmt.Sprintf("{name: m, requests: %d, per: 1h}", n)) }
 	story(t, limit(100), func(t *testing.T, a *app) {
 		a.passes(30, "GET /", keyA)
-		must(t, a.SetPolicy(parse(t, limit(10))))
-		equal(t, "remaining of 10", remaining(a.expect(429, "GET /", keyA)), "0")
-		must(t, a.SetPolicy(parse(t, limit(100))))
-		equal(t, "remaining of 100", remaining(a.expect(200, "GET /", keyA)), "69")
+		expect.NoError(t, a.SetPolicy(parse(t, limit(10))))
+		expect.Equal(t, "remaining of 10", remaining(a.expect(429, "GET /", keyA)), "0")
+		expect.NoError(t, a.SetPolicy(parse(t, limit(100))))
+		expect.Equal(t, "remaining of 100", remaining(a.expect(200, "GET /", keyA)), "69")
 
-		contains(t, "dropping a plan", fmt.Sprint(a.SetPolicy(parse(t, "plans: {q: {}}"))), `plan "p"`)
+		expect.Contains(t, "dropping a plan", fmt.Sprint(a.SetPolicy(parse(t, "plans: {q: {}}"))), `plan "p"`)
 		metered := plan("{name: t, meter: tokens, max: 5, per: day}") + "meters: {tokens: {event: request, sum: n}}"
-		contains(t, "a limit on a meter", fmt.Sprint(a.SetPolicy(parse(t, metered))), "cannot enforce a meter limit")
-		equal(t, "remaining under the old policy", remaining(a.expect(200, "GET /", keyA)), "68")
+		expect.Contains(t, "a limit on a meter", fmt.Sprint(a.SetPolicy(parse(t, metered))), "cannot enforce a meter limit")
+		expect.Equal(t, "remaining under the old policy", remaining(a.expect(200, "GET /", keyA)), "68")
 	})
 }
 
@@ -81,7 +82,7 @@ func TestLimitByAddress(t *testing.T) {
 			a.expect(want, "GET /", keyA, fmt.Sprintf("Peer: [2001:db8::%d]:1", i+1))
 			a.expect(want, "GET /", keyA, "Peer: 10.0.0.1:1", fmt.Sprintf("X-Forwarded-For: 203.0.113.%d, 192.0.2.9, 10.0.0.2", i))
 		}
-		equal(t, "an address that was only named", remaining(a.expect(200, "GET /", keyA, "Peer: 198.51.100.0:1")), "1")
+		expect.Equal(t, "an address that was only named", remaining(a.expect(200, "GET /", keyA, "Peer: 198.51.100.0:1")), "1")
 		a.expect(429, "GET /", keyA, "Peer: [::ffff:192.0.2.1]:1")
 		a.expect(200, "GET /", keyA, "Peer: [::ffff:192.0.2.2]:1")
 		a.expect(200, "GET /", keyA, "Peer: [2001:db8:0:1::1]:1")
@@ -92,9 +93,9 @@ func TestNoSpellingIsCheaper(t *testing.T) {
 	src := plan("{name: cu, cu: 1000, per: day}") + "routes: [{match: /v1/a, cu: 80}, {match: /free, exempt: true}]"
 	story(t, src, func(t *testing.T, a *app) {
 		for i, path := range []string{"/v1/a", "/v1//a", "/v1/./a", "/v1/a?x=1", "/v1/a/", "/V1/a", "/v1/%61"} {
-			equal(t, path, remaining(a.expect(200, "GET "+path, keyA)), fmt.Sprint(1000-80*(i+1)))
+			expect.Equal(t, path, remaining(a.expect(200, "GET "+path, keyA)), fmt.Sprint(1000-80*(i+1)))
 		}
-		equal(t, "an exempt route's headers", limitHeaders(a.expect(200, "GET /free").Header()), "")
+		expect.Equal(t, "an exempt route's headers", limitHeaders(a.expect(200, "GET /free").Header()), "")
 		a.expect(401, "GET /FREE")
 		a.expect(400, "GET /free/../v1/a")
 	})
@@ -109,9 +110,9 @@ routes:
 
 func TestBatchIsChargedWholeOrNotAtAll(t *testing.T) {
 	story(t, plan("{name: cu, cu: 204, per: day}")+rpcRoute, func(t *testing.T, a *app) {
-		equal(t, "after four calls", remaining(a.expect(200, "POST /rpc "+batch("call", 4), keyA)), "100")
-		equal(t, "after a refusal", remaining(a.expect(429, "POST /rpc "+batch("call", 5), keyA)), "100")
-		equal(t, "after unlisted calls", remaining(a.expect(200, "POST /rpc "+batch("other", 5), keyA)), "0")
+		expect.Equal(t, "after four calls", remaining(a.expect(200, "POST /rpc "+batch("call", 4), keyA)), "100")
+		expect.Equal(t, "after a refusal", remaining(a.expect(429, "POST /rpc "+batch("call", 5), keyA)), "100")
+		expect.Equal(t, "after unlisted calls", remaining(a.expect(200, "POST /rpc "+batch("other", 5), keyA)), "0")
 		a.expect(200, `POST /rpc {"method":"free"}`, keyA)
 		a.expect(429, `POST /rpc {"method":"call"}`, keyA)
 	})
@@ -120,11 +121,11 @@ func TestBatchIsChargedWholeOrNotAtAll(t *testing.T) {
 func TestDearCallIsOwedAndDearBatchIsSplit(t *testing.T) {
 	story(t, plan("{name: day, cu: 1000, per: day}", "{name: rate, cu: 300, per: 1s}")+rpcRoute, func(t *testing.T, a *app) {
 		w := a.expect(413, "POST /rpc "+batch("call", 12), keyA)
-		contains(t, "the problem", w.Body.String(), "Split it")
-		equal(t, "quota after the 413", remaining(w), "1000")
+		expect.Contains(t, "the problem", w.Body.String(), "Split it")
+		expect.Equal(t, "quota after the 413", remaining(w), "1000")
 
-		equal(t, "quota after a trace", remaining(a.expect(200, `POST /rpc {"method":"trace"}`, keyA)), "960")
-		equal(t, "the wait", a.expect(429, `POST /rpc {"method":"call"}`, keyA).Header().Get("Retry-After"), "3")
+		expect.Equal(t, "quota after a trace", remaining(a.expect(200, `POST /rpc {"method":"trace"}`, keyA)), "960")
+		expect.Equal(t, "the wait", a.expect(429, `POST /rpc {"method":"call"}`, keyA).Header().Get("Retry-After"), "3")
 		time.Sleep(3 * time.Second)
 		a.expect(200, `POST /rpc {"method":"call"}`, keyA)
 	})
@@ -139,15 +140,15 @@ func TestCachePressureKeepsLimits(t *testing.T) {
 				synctest.Wait()
 			}
 		}
-		equal(t, "passed for three keys", a.reached.Load(), 6)
+		expect.Equal(t, "passed for three keys", a.reached.Load(), 6)
 	})
 }
 
 func TestShadowLimitOnlyWatches(t *testing.T) {
 	story(t, plan("{name: trial, requests: 2, per: 1m, shadow: true}", "{name: real, requests: 9, per: 1m}"), func(t *testing.T, a *app) {
-		equal(t, "passed", a.passes(5, "GET /", keyA), 5)
-		equal(t, "would-be refusals", a.Stats().Shadowed, 3)
-		equal(t, "the limit shown", a.send("GET /", keyA).Header().Get("X-RateLimit-Limit"), "9")
+		expect.Equal(t, "passed", a.passes(5, "GET /", keyA), 5)
+		expect.Equal(t, "would-be refusals", a.Stats().Shadowed, 3)
+		expect.Equal(t, "the limit shown", a.send("GET /", keyA).Header().Get("X-RateLimit-Limit"), "9")
 	})
 }
 
@@ -156,9 +157,9 @@ func TestCountersGoWithTheirWindow(t *testing.T) {
 		for i := range 5000 {
 			a.send("GET /", keyA, fmt.Sprintf("Peer: 10.0.%d.%d:1", i>>8, i&255))
 		}
-		equal(t, "counters", a.Stats().Counters, 5000)
+		expect.Equal(t, "counters", a.Stats().Counters, 5000)
 		time.Sleep(30 * time.Second)
-		equal(t, "counters later", a.Stats().Counters, 0)
+		expect.Equal(t, "counters later", a.Stats().Counters, 0)
 	})
 }
 
@@ -173,16 +174,16 @@ refusal:
 	story(t, src, func(t *testing.T, a *app) {
 		time.Sleep(1500 * time.Millisecond)
 		h := a.expect(200, "GET /", keyA).Header()
-		equal(t, "on success", limitHeaders(h), "1 0 946684812")
-		equal(t, "RateLimit-Policy", h.Get("RateLimit-Policy"),
+		expect.Equal(t, "on success", limitHeaders(h), "1 0 946684812")
+		expect.Equal(t, "RateLimit-Policy", h.Get("RateLimit-Policy"),
 			`"burst";q=1;w=10;weir-unit="cu", "day";q=1;w=86400, "busy";q=3;qu="concurrent-requests"`)
-		equal(t, "RateLimit", h.Get("RateLimit"), `"burst";r=0;t=10, "day";r=0;t=86399, "busy";r=2;t=1`)
+		expect.Equal(t, "RateLimit", h.Get("RateLimit"), `"burst";r=0;t=10, "day";r=0;t=86399, "busy";r=2;t=1`)
 
 		w := a.expect(429, "GET /", keyA)
-		equal(t, "on refusal", limitHeaders(w.Header()), "1 0 946771200 86399")
-		equal(t, "the extra header", w.Header().Get("X-Extra"), "yes")
-		equal(t, "type", w.Header().Get("Content-Type"), "application/json")
-		contains(t, "body", w.Body.String(), `{"name":"day","of":"1 in 86400","wait":86399,"at":"2000-01-02T00:00:00Z"}`)
+		expect.Equal(t, "on refusal", limitHeaders(w.Header()), "1 0 946771200 86399")
+		expect.Equal(t, "the extra header", w.Header().Get("X-Extra"), "yes")
+		expect.Equal(t, "type", w.Header().Get("Content-Type"), "application/json")
+		expect.Contains(t, "body", w.Body.String(), `{"name":"day","of":"1 in 86400","wait":86399,"at":"2000-01-02T00:00:00Z"}`)
 	})
 }
 
@@ -191,8 +192,8 @@ func TestUnbilledStatusRefundsOnlyQuotas(t *testing.T) {
 		a.handle = status(503)
 		a.expect(503, "GET /", keyA)
 		a.handle = status(404)
-		equal(t, "quota after a 503", remaining(a.expect(404, "GET /", keyA)), "9")
-		equal(t, "quota after a 404", remaining(a.expect(404, "GET /", keyA)), "8")
+		expect.Equal(t, "quota after a 503", remaining(a.expect(404, "GET /", keyA)), "9")
+		expect.Equal(t, "quota after a 404", remaining(a.expect(404, "GET /", keyA)), "8")
 		a.expect(429, "GET /", keyA)
 	})
 }
@@ -203,7 +204,7 @@ func TestConcurrentLimitFreesAsRequestsEnd(t *testing.T) {
 		go a.expect(200, "GET /", keyA)
 		go a.expect(200, "GET /", keyA)
 		synctest.Wait()
-		equal(t, "in flight", a.Stats().InFlight, 2)
+		expect.Equal(t, "in flight", a.Stats().InFlight, 2)
 		a.expect(429, "GET /", keyA)
 		time.Sleep(time.Second)
 		synctest.Wait()
@@ -221,13 +222,13 @@ routes:
 
 func TestLockoutCountsFailuresPerSubject(t *testing.T) {
 	story(t, lockout, func(t *testing.T, a *app) {
-		equal(t, "successes", a.passes(10, `POST /stores/1/lookup {"order":1001}`), 10)
+		expect.Equal(t, "successes", a.passes(10, `POST /stores/1/lookup {"order":1001}`), 10)
 		a.handle = status(404)
 		for _, order := range []string{`1001`, `"1001"`, `1.001e3`} {
 			a.expect(404, `POST /stores/1/lookup {"order":`+order+`}`)
 		}
 		a.handle = nil
-		equal(t, "the wait", a.expect(429, `POST /stores/1/lookup {"order":1001}`).Header().Get("Retry-After"), "1800")
+		expect.Equal(t, "the wait", a.expect(429, `POST /stores/1/lookup {"order":1001}`).Header().Get("Retry-After"), "1800")
 		a.expect(400, `POST /stores/1/lookup?order=1001 {"order":7}`)
 		a.expect(200, `POST /stores/11/lookup {"order":1}`)
 		a.expect(200, `POST /stores/2/lookup {"order":1001}`)
@@ -245,7 +246,7 @@ func TestRepeatedValuesDodgeNoLimit(t *testing.T) {
 			a.expect(400, "GET /?"+query, keyA, "X-Tenant: t")
 		}
 		a.expect(200, "GET /?shop=t", keyA, "X-Tenant: 1", "X_Tenant: t", "Connection: X-Tenant")
-		equal(t, "headers passed on", fmt.Sprint(a.last.Load().Header), "map[Weir-Account:[acme] Weir-Key-Id:[a] X-Tenant:[1]]")
+		expect.Equal(t, "headers passed on", fmt.Sprint(a.last.Load().Header), "map[Weir-Account:[acme] Weir-Key-Id:[a] X-Tenant:[1]]")
 		a.expect(200, "GET /", keyA)
 		a.expect(429, "GET /?shop=", keyB, "X-Tenant: ")
 	})
@@ -272,7 +273,7 @@ func TestFloodGetsExactlyTheLimit(t *testing.T) {
 		clients.Go(func() { passed.Add(int64(a.passes(200, "GET /", []string{keyA, keyB}[i%2]))) })
 	}
 	clients.Wait()
-	equal(t, "passed", passed.Load(), 500)
+	expect.Equal(t, "passed", passed.Load(), 500)
 	s := a.Stats()
-	equal(t, "admitted, refused and in flight", fmt.Sprint(s.Admitted, s.Refused, s.InFlight), "500 1100 0")
+	expect.Equal(t, "admitted, refused and in flight", fmt.Sprint(s.Admitted, s.Refused, s.InFlight), "500 1100 0")
 }

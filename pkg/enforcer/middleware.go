@@ -61,7 +61,12 @@ func (e *Enforcer) check(c *decide.Check, w *writer, r *http.Request) (admitted 
 	if p := c.RouteAs(method); p != nil {
 		return false, p
 	}
-	upgrade := screenHeaders(r.Header, c.Rules)
+	upgrade, overrides := screenHeaders(r.Header, c.Rules)
+	if overrides != nil {
+		if p := checkOverrides(c, overrides); p != nil {
+			return false, p
+		}
+	}
 	if preflight {
 		dropBody(r)
 	}

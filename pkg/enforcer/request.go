@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/weirmeter/weir/internal/decide"
+	"github.com/weirmeter/weir/internal/problem"
 )
 
 // preflightFor returns the method that a CORS preflight asks about, or else the request's own.
@@ -30,12 +31,14 @@ func isWeirHeader(name string) bool {
 }
 
 // screenHeaders removes whatever would let a client speak for Weir, or show the upstream another value than the one
-// that was counted. It reports whether the request asks for an upgrade.
-func screenHeaders(h http.Header, rules *decide.Rules) (upgrade bool) {
+// that was counted. It reports whether the request asks for an upgrade, and any methods that it asks to be taken for.
+func screenHeaders(h http.Header, rules *decide.Rules) (upgrade bool, overrides []string) {
 	for name, values := range h {
 		switch {
 		case name == "Upgrade":
 			upgrade = true
+		case name == "X-Http-Method-Override" || name == "X-Http-Method" || name == "X-Method-Override":
+			overrides = append(overrides, values...)
 		case name == "Connection":
 			// A proxy removes the headers that Connection names.
 			removeTokens(h, name, values, func(token string) bool {
@@ -45,7 +48,19 @@ func screenHeaders(h http.Header, rules *decide.Rules) (upgrade bool) {
 			delete(h, name)
 		}
 	}
-	return upgrade
+	return upgrade, overrides
+}
+
+var otherRoute = problem.New(http.StatusBadRequest, "The method override leads to another route. Send the request with that method.")
+
+// checkOverrides refuses a request whose price would depend on whether the upstream honours a method override.
+func checkOverrides(c *decide.Check, overrides []string) *problem.Problem {
+	method := overrides[0]
+	m, err := c.Rules.Match(strings.ToUpper(method), c.Host, c.URL)
+	if err != nil || m.Route != c.Match.Route || strings.Contains(method, ",") || len(slices.Compact(overrides)) > 1 {
+		return otherRoute
+	}
+	return nil
 }
 
 // removeTokens takes the tokens that match out of a comma-separated header.

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/pkg/enforcer"
 )
 
@@ -19,12 +20,12 @@ func TestBadKeysGet401(t *testing.T) {
 	story(t, plan(twoAMinute), func(t *testing.T, a *app) {
 		for _, header := range []string{"Accept: */*", "Authorization: Bearer secret-x", "Authorization: Basic secret-a", "Authorization: Bearersecret-a"} {
 			w := a.expect(401, "GET /", header)
-			equal(t, "type", w.Header().Get("Content-Type"), "application/problem+json")
-			equal(t, "the body quotes the key", strings.Contains(w.Body.String(), "secret-"), false)
+			expect.Equal(t, "type", w.Header().Get("Content-Type"), "application/problem+json")
+			expect.Equal(t, "the body quotes the key", strings.Contains(w.Body.String(), "secret-"), false)
 		}
 		a.expect(400, "GET /", keyA, keyB)
 		a.expect(200, "GET /", "Authorization: bearer  secret-a")
-		equal(t, "reached", a.reached.Load(), 1)
+		expect.Equal(t, "reached", a.reached.Load(), 1)
 	})
 }
 
@@ -36,7 +37,7 @@ func TestGuessingIsSlowed(t *testing.T) {
 		for i := range 29 {
 			a.expect(401, "GET /", fmt.Sprint("X-API-Key: guess", i))
 		}
-		equal(t, "the wait", a.expect(429, "GET /", "X-API-Key: more").Header().Get("Retry-After"), "1")
+		expect.Equal(t, "the wait", a.expect(429, "GET /", "X-API-Key: more").Header().Get("Retry-After"), "1")
 		a.expect(200, "GET /", keyA)
 		a.expect(401, "GET /")
 		time.Sleep(time.Second)
@@ -67,8 +68,8 @@ routes:
 		} {
 			a.expect(200, "GET "+c.target, append(forged, c.header)...)
 			r := a.last.Load()
-			equal(t, c.target, fmt.Sprint(r.URL, " ", r.Header), c.want)
-			equal(t, "RequestURI", r.RequestURI, r.URL.String())
+			expect.Equal(t, c.target, fmt.Sprint(r.URL, " ", r.Header), c.want)
+			expect.Equal(t, "RequestURI", r.RequestURI, r.URL.String())
 		}
 	})
 }
@@ -76,7 +77,7 @@ routes:
 func TestForwardedKeyIsTheOneCharged(t *testing.T) {
 	story(t, plan()+"identify: {forward: true}", func(t *testing.T, a *app) {
 		a.expect(200, "GET /", keyA)
-		equal(t, "Authorization", a.last.Load().Header.Get("Authorization"), "Bearer secret-a")
+		expect.Equal(t, "Authorization", a.last.Load().Header.Get("Authorization"), "Bearer secret-a")
 		a.expect(400, "GET /", keyA, keyC)
 	})
 }
@@ -88,12 +89,12 @@ identify: {key: ["path:key", bearer]}
 routes: [{match: "POST /v2/{key}"}]`
 	story(t, src, func(t *testing.T, a *app) {
 		a.handle = func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }
-		equal(t, "the body passed on", a.expect(200, "OPTIONS /v2/secret-a work", origin, asks).Body.String(), "")
-		equal(t, "the path", a.last.Load().URL.Path, "/v2")
+		expect.Equal(t, "the body passed on", a.expect(200, "OPTIONS /v2/secret-a work", origin, asks).Body.String(), "")
+		expect.Equal(t, "the path", a.last.Load().URL.Path, "/v2")
 		a.expect(401, "OPTIONS /", origin)
 		a.expect(401, "OPTIONS /", asks)
 		a.expect(401, "POST /", origin, asks)
-		equal(t, "remaining", remaining(a.expect(200, "GET /", keyA)), "1")
+		expect.Equal(t, "remaining", remaining(a.expect(200, "GET /", keyA)), "1")
 	})
 }
 
@@ -102,10 +103,10 @@ func TestBodyIsReadStrictlyAndHandedOnIntact(t *testing.T) {
 		a.handle = func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }
 		const call = ` { "method" : "c\u0061ll" } `
 		w := a.expect(200, "POST /rpc "+call, keyA, "Content-Type: application/x-www-form-urlencoded")
-		equal(t, "the body passed on", w.Body.String(), call)
+		expect.Equal(t, "the body passed on", w.Body.String(), call)
 
 		for _, body := range []string{`{"method":"free","method":"call"}`, `{"method":"free","METHOD":"call"}`, `{"method":"free"}{"method":"call"}`, `[`} {
-			equal(t, "remaining", remaining(a.expect(400, "POST /rpc "+body, keyA)), "974")
+			expect.Equal(t, "remaining", remaining(a.expect(400, "POST /rpc "+body, keyA)), "974")
 		}
 		for _, header := range []string{
 			"Content-Encoding: gzip", "Content-Type: application/json; charset=utf-7",
@@ -119,9 +120,9 @@ func TestBodyIsReadStrictlyAndHandedOnIntact(t *testing.T) {
 			r, w := httptest.NewRequest(http.MethodPost, "/rpc", body), httptest.NewRecorder()
 			r.Header.Set("X-API-Key", "secret-a")
 			a.ServeHTTP(w, r)
-			equal(t, "a body of unknown length", w.Code, want)
+			expect.Equal(t, "a body of unknown length", w.Code, want)
 		}
-		equal(t, "reached", a.reached.Load(), 1)
+		expect.Equal(t, "reached", a.reached.Load(), 1)
 		a.expect(200, "POST /upload not JSON", keyA, "Content-Encoding: gzip")
 	})
 }
@@ -130,8 +131,16 @@ func TestUpgradeThatWouldTunnelRequestsIsWithdrawn(t *testing.T) {
 	story(t, plan()+rpcRoute, func(t *testing.T, a *app) {
 		for _, c := range [][3]string{{"GET /", "h2c", ""}, {"GET /rpc", "tcp", ""}, {"POST /rpc", "websocket", ""}, {"GET /", "tcp", "tcp"}} {
 			a.expect(200, c[0], keyA, "Connection: Upgrade", "Upgrade: "+c[1])
-			equal(t, c[0]+" to "+c[1], a.last.Load().Header.Get("Upgrade"), c[2])
+			expect.Equal(t, c[0]+" to "+c[1], a.last.Load().Header.Get("Upgrade"), c[2])
 		}
+	})
+}
+
+func TestMethodOverrideReachesNoOtherRoute(t *testing.T) {
+	story(t, plan()+"routes: [{match: GET /dear, cu: 80}, {match: /any}]", func(_ *testing.T, a *app) {
+		a.expect(400, "POST /dear", keyA, "X-HTTP-Method-Override: get")
+		a.expect(400, "POST /dear", keyA, "X-HTTP-Method-Override: PUT", "X-HTTP-Method: GET")
+		a.expect(200, "POST /any", keyA, "X-HTTP-Method-Override: DELETE")
 	})
 }
 
@@ -167,15 +176,15 @@ routes: [{match: /open, public: true}]
 			synctest.Wait()
 		}
 		a.expect(429, "GET /", "User: bob", "Plan: seats", "Person: 1")
-		equal(t, "after a change of plan", remaining(a.expect(200, "GET /", "User: ann", "Plan: more", keyA)), "1")
-		equal(t, "the application's own credential", a.last.Load().Header.Get("Authorization"), "Bearer secret-a")
+		expect.Equal(t, "after a change of plan", remaining(a.expect(200, "GET /", "User: ann", "Plan: more", keyA)), "1")
+		expect.Equal(t, "the application's own credential", a.last.Load().Header.Get("Authorization"), "Bearer secret-a")
 
 		a.expect(500, "GET /", "User: ann", "Plan: gold")
-		contains(t, "the log", a.log.String(), "gold")
+		expect.Contains(t, "the log", a.log.String(), "gold")
 		a.expect(500, "GET /", "User: ann")
 		a.expect(500, "GET /", "User: a\nb", "Plan: p")
 		a.expect(401, "GET /")
 		a.expect(200, "GET /open")
-		equal(t, "the wait", a.expect(503, "GET /", "User: later").Header().Get("Retry-After"), "1")
+		expect.Equal(t, "the wait", a.expect(503, "GET /", "User: later").Header().Get("Retry-After"), "1")
 	})
 }

@@ -10,8 +10,10 @@ import (
 	"net/textproto"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/pkg/enforcer"
 )
 
@@ -19,7 +21,7 @@ var costed = plan("{name: cu, cu: 100, per: month}") + "routes: [{match: /, cu: 
 
 // left waits for the requests in flight, and returns key A's remainder under costed.
 func (a *app) left() string {
-	eventually(a.t, "no request is in flight", func() bool { return a.Stats().InFlight == 0 })
+	expect.Eventually(a.t, "no request is in flight", func() bool { return a.Stats().InFlight == 0 })
 	a.handle = nil
 	return remaining(a.send("GET /look", keyA))
 }
@@ -32,13 +34,13 @@ func fetch(t *testing.T, client *http.Client, url string) (seen string, h http.H
 		return nil
 	}}
 	r, err := http.NewRequestWithContext(httptrace.WithClientTrace(t.Context(), trace), http.MethodGet, url, nil)
-	must(t, err)
+	expect.NoError(t, err)
 	r.Header.Set("X-API-Key", "secret-a")
 	res, err := client.Do(r)
-	must(t, err)
+	expect.NoError(t, err)
 	defer res.Body.Close()
 	body, err := io.ReadAll(res.Body)
-	must(t, err)
+	expect.NoError(t, err)
 	return seen + fmt.Sprint(res.Header, res.Trailer, string(body)), res.Header
 }
 
@@ -57,7 +59,11 @@ func TestCostIsSettledAndNeverSeen(t *testing.T) {
 		"after the body":  {"100", func(w http.ResponseWriter) { enforcer.SetCost(w, 30); stream(w); enforcer.SetCost(w, 0) }},
 		"before a copy": {"97", func(w http.ResponseWriter) {
 			enforcer.SetCost(w, 3)
-			_, _ = w.(io.ReaderFrom).ReadFrom(strings.NewReader("body"))
+			_, _ = w.(io.ReaderFrom).ReadFrom(strings.NewReader(strings.Repeat("body", 500)))
+		}},
+		"a copy that fails at once": {"100", func(w http.ResponseWriter) {
+			_, _ = io.Copy(w, iotest.ErrReader(io.ErrUnexpectedEOF))
+			w.WriteHeader(http.StatusInternalServerError)
 		}},
 		"lower case":  {"96", func(w http.ResponseWriter) { w.Header()["weir-cost"] = []string{"4"} }},
 		"early hints": {"95", func(w http.ResponseWriter) { enforcer.SetCost(w, 5); w.WriteHeader(http.StatusEarlyHints) }},
@@ -80,9 +86,9 @@ func TestCostIsSettledAndNeverSeen(t *testing.T) {
 				}
 			}
 			server.Close()
-			equal(t, "remaining", a.left(), c.left)
-			equal(t, "counted as malformed", a.Stats().BadCosts == 1, name == "malformed")
-			equal(t, "logged as malformed", strings.Contains(a.log.String(), "malformed"), name == "malformed")
+			expect.Equal(t, "remaining", a.left(), c.left)
+			expect.Equal(t, "counted as malformed", a.Stats().BadCosts == 1, name == "malformed")
+			expect.Equal(t, "logged as malformed", strings.Contains(a.log.String(), "malformed"), name == "malformed")
 		})
 	}
 }
@@ -91,7 +97,7 @@ func TestExcessCostIsOwed(t *testing.T) {
 	story(t, plan("{name: rate, cu: 10, per: 1s}"), func(t *testing.T, a *app) {
 		a.handle = func(w http.ResponseWriter, _ *http.Request) { enforcer.SetCost(w, 35) }
 		a.expect(200, "GET /", keyA)
-		equal(t, "the wait", a.expect(429, "GET /", keyA).Header().Get("Retry-After"), "3")
+		expect.Equal(t, "the wait", a.expect(429, "GET /", keyA).Header().Get("Retry-After"), "3")
 		time.Sleep(3 * time.Second)
 		a.expect(200, "GET /", keyA)
 	})
@@ -103,14 +109,14 @@ func TestHandlerCannotChangeTheLimitHeaders(t *testing.T) {
 		w.Header().Add("X-RateLimit-Limit", "666")
 		w.Header()["X-RateLimit-Remaining"] = []string{"666"}
 		w.Header().Set("Trailer", "X-RateLimit-Limit")
-		equal(t, "SetWriteDeadline", http.NewResponseController(w).SetWriteDeadline(time.Time{}), nil)
+		expect.Equal(t, "SetWriteDeadline", http.NewResponseController(w).SetWriteDeadline(time.Time{}), nil)
 		w.(http.Flusher).Flush()
 		w.Header().Set(http.TrailerPrefix+"X-RateLimit-Reset", "666")
 	}
 	server := a.serve()
 	seen, h := fetch(t, server.Client(), server.URL)
-	equal(t, "the handler's value is in "+seen, strings.Contains(seen, "[666") || strings.Contains(seen, " 666]"), false)
-	contains(t, "headers", limitHeaders(h), "100 90 ")
+	expect.Equal(t, "the handler's value is in "+seen, strings.Contains(seen, "[666") || strings.Contains(seen, " 666]"), false)
+	expect.Contains(t, "headers", limitHeaders(h), "100 90 ")
 }
 
 func TestPanicStillSettles(t *testing.T) {
@@ -118,10 +124,10 @@ func TestPanicStillSettles(t *testing.T) {
 		story(t, costed, func(t *testing.T, a *app) {
 			a.handle = func(w http.ResponseWriter, r *http.Request) { before(w, r); panic("broken") }
 			func() {
-				defer func() { equal(t, "the panic", recover(), any("broken")) }()
+				defer func() { expect.Equal(t, "the panic", recover(), any("broken")) }()
 				a.send("GET /", keyA)
 			}()
-			equal(t, "remaining", a.left(), want)
+			expect.Equal(t, "remaining", a.left(), want)
 		})
 	}
 }
@@ -133,7 +139,7 @@ func TestHangingUpIsNotFree(t *testing.T) {
 		r := httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil)
 		r.Header.Set("X-API-Key", "secret-a")
 		a.ServeHTTP(httptest.NewRecorder(), r)
-		equal(t, "remaining", a.left(), "90")
+		expect.Equal(t, "remaining", a.left(), "90")
 	})
 }
 
@@ -147,7 +153,7 @@ func TestKeptWriterReachesNoLaterRequest(t *testing.T) {
 			kept.WriteHeader(http.StatusBadGateway)
 		}
 		a.expect(200, "GET /", keyA)
-		equal(t, "the first response's header", remaining(first), "90")
-		equal(t, "remaining", a.left(), "80")
+		expect.Equal(t, "the first response's header", remaining(first), "90")
+		expect.Equal(t, "remaining", a.left(), "80")
 	})
 }

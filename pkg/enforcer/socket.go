@@ -5,11 +5,9 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"maps"
 	"net"
 	"net/http"
 	"net/textproto"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -145,7 +143,7 @@ func (s *socket) commit(head []byte) []byte {
 	_, code, _ := strings.Cut(line, " ")
 	status, _ := strconv.Atoi(code[:min(len(code), 3)])
 	if err != nil || status < http.StatusContinue {
-		return head
+		return head // not HTTP after all
 	}
 	s.writer.commit(http.Header(header), status)
 	out := bytes.NewBufferString(line + "\r\n")
@@ -182,54 +180,4 @@ func (s *socket) end(code ws.StatusCode, reason string) {
 		s.gate.End(code, reason)
 	}
 	_ = s.Close()
-}
-
-// sockets is the set of open ones.
-type sockets struct {
-	mu     sync.Mutex
-	open   map[*socket]struct{}
-	closed bool
-}
-
-func (set *sockets) add(s *socket) bool {
-	set.mu.Lock()
-	defer set.mu.Unlock()
-	if set.open == nil {
-		set.open = map[*socket]struct{}{}
-	}
-	set.open[s] = struct{}{}
-	return !set.closed
-}
-
-func (set *sockets) remove(s *socket) {
-	set.mu.Lock()
-	defer set.mu.Unlock()
-	delete(set.open, s)
-}
-
-// list returns the open sockets. With last, none can be added afterwards.
-func (set *sockets) list(last bool) []*socket {
-	set.mu.Lock()
-	defer set.mu.Unlock()
-	set.closed = set.closed || last
-	return slices.Collect(maps.Keys(set.open))
-}
-
-const shuttingDown = "The server is shutting down."
-
-func (e *Enforcer) endSockets() {
-	var ending sync.WaitGroup
-	for _, s := range e.sockets.list(true) {
-		ending.Go(func() { s.end(ws.StatusGoingAway, shuttingDown) })
-	}
-	ending.Wait()
-}
-
-// endRevokedSockets is for clients that only listen, and so never meet another decision.
-func (e *Enforcer) endRevokedSockets() {
-	for _, s := range e.sockets.list(false) {
-		if s.who.secret != "" && e.decider.Revoked(s.who.secret) {
-			e.running.Go(func() { s.end(ws.StatusPolicyViolation, "The API key is revoked.") })
-		}
-	}
 }

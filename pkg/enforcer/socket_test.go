@@ -12,6 +12,7 @@ import (
 	"github.com/gobwas/ws"
 	"github.com/gobwas/ws/wsutil"
 
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/pkg/enforcer"
 )
 
@@ -21,7 +22,7 @@ func echo(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	for {
 		kind, message, err := conn.Read(r.Context())
 		if err != nil || conn.Write(r.Context(), kind, message) != nil {
@@ -61,16 +62,16 @@ func dial(t *testing.T, url, secret string) *client {
 	conn, res, err := websocket.Dial(ctx, url, &websocket.DialOptions{ //nolint:bodyclose // the socket owns it
 		HTTPHeader: http.Header{"X-Api-Key": {secret}}, CompressionMode: websocket.CompressionContextTakeover,
 	})
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = conn.CloseNow() })
 	return &client{t, ctx, conn, res.Header}
 }
 
 func (c *client) call(message string) string {
 	c.t.Helper()
-	must(c.t, c.Write(c.ctx, websocket.MessageText, []byte(message)))
+	expect.NoError(c.t, c.Write(c.ctx, websocket.MessageText, []byte(message)))
 	_, answer, err := c.Read(c.ctx)
-	must(c.t, err)
+	expect.NoError(c.t, err)
 	return string(answer)
 }
 
@@ -85,24 +86,24 @@ func TestEachCallOnASocketIsCharged(t *testing.T) {
 			a := alone(t, plan("{name: cu, cu: 100, per: month}", "{name: sockets, concurrent: 1}")+rpcRoute)
 			a.handle = handle
 			c := dial(t, a.serve().URL+"/rpc", "secret-a")
-			equal(t, "remaining at the upgrade", c.header.Get("X-RateLimit-Remaining"), "99")
-			equal(t, "cost and extensions", c.header.Get("Weir-Cost")+c.header.Get("Sec-WebSocket-Extensions"), "")
+			expect.Equal(t, "remaining at the upgrade", c.header.Get("X-RateLimit-Remaining"), "99")
+			expect.Equal(t, "cost and extensions", c.header.Get("Weir-Cost")+c.header.Get("Sec-WebSocket-Extensions"), "")
 
-			equal(t, "three calls", c.call(batch("call", 3)), batch("call", 3))
+			expect.Equal(t, "three calls", c.call(batch("call", 3)), batch("call", 3))
 			refusal := c.call(`{"id":"x","method":"call"}`)
-			contains(t, "a call too many", refusal, `{"jsonrpc":"2.0","id":"x","error":{"code":-32005,`)
-			contains(t, "a call too many", refusal, `"status":429,"limit":"cu","retry_after":`)
-			equal(t, "errors for a batch", strings.Count(c.call(batch("call", 2)), `"id":1,"error"`), 2)
-			contains(t, "a batch that cannot fit", c.call(batch("call", 4)), "Split it")
-			contains(t, "an ambiguous call", c.call(`{"id":7,"method":"free","method":"call"}`), `"id":7,"error":{"code":-32600`)
-			contains(t, "no JSON", c.call("hello"), `"id":null`)
-			must(t, c.Write(c.ctx, websocket.MessageText, []byte(`{"method":"call"}`)))
-			equal(t, "a call after a refused notification", c.call(`{"method":"x"}`), `{"method":"x"}`)
+			expect.Contains(t, "a call too many", refusal, `{"jsonrpc":"2.0","id":"x","error":{"code":-32005,`)
+			expect.Contains(t, "a call too many", refusal, `"status":429,"limit":"cu","retry_after":`)
+			expect.Equal(t, "errors for a batch", strings.Count(c.call(batch("call", 2)), `"id":1,"error"`), 2)
+			expect.Contains(t, "a batch that cannot fit", c.call(batch("call", 4)), "Split it")
+			expect.Contains(t, "an ambiguous call", c.call(`{"id":7,"method":"free","method":"call"}`), `"id":7,"error":{"code":-32600`)
+			expect.Contains(t, "no JSON", c.call("hello"), `"id":null`)
+			expect.NoError(t, c.Write(c.ctx, websocket.MessageText, []byte(`{"method":"call"}`)))
+			expect.Equal(t, "a call after a refused notification", c.call(`{"method":"x"}`), `{"method":"x"}`)
 
-			equal(t, "a second socket's limit", a.expect(429, "GET /", keyA).Header().Get("X-RateLimit-Limit"), "1")
-			must(t, c.Close(websocket.StatusNormalClosure, ""))
-			eventually(t, "the socket's place is free", func() bool { return a.Stats().InFlight == 0 })
-			equal(t, "admitted", a.Stats().Admitted, 3)
+			expect.Equal(t, "a second socket's limit", a.expect(429, "GET /", keyA).Header().Get("X-RateLimit-Limit"), "1")
+			expect.NoError(t, c.Close(websocket.StatusNormalClosure, ""))
+			expect.Eventually(t, "the socket's place is free", func() bool { return a.Stats().InFlight == 0 })
+			expect.Equal(t, "admitted", a.Stats().Admitted, 3)
 		})
 	}
 }
@@ -111,9 +112,9 @@ func TestOtherSocketsAreOneRequest(t *testing.T) {
 	a := alone(t, plan(twoAMinute)+rpcRoute)
 	a.handle = echo
 	c := dial(t, a.serve().URL+"/chat", "secret-a")
-	contains(t, "extensions", c.header.Get("Sec-WebSocket-Extensions"), "deflate")
+	expect.Contains(t, "extensions", c.header.Get("Sec-WebSocket-Extensions"), "deflate")
 	for i := range 5 {
-		equal(t, "echo", c.call(fmt.Sprint("hello ", i)), fmt.Sprint("hello ", i))
+		expect.Equal(t, "echo", c.call(fmt.Sprint("hello ", i)), fmt.Sprint("hello ", i))
 	}
-	equal(t, "stats", a.Stats(), enforcer.Stats{Admitted: 1, InFlight: 1, Counters: 1})
+	expect.Equal(t, "stats", a.Stats(), enforcer.Stats{Admitted: 1, InFlight: 1, Counters: 1})
 }

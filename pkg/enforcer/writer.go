@@ -101,12 +101,16 @@ func (w *writer) WriteString(s string) (int, error) {
 	return io.WriteString(w.ResponseWriter, s)
 }
 
-// ReadFrom keeps the server's sendfile. The server sends no header for an empty source, so that is done here.
-func (w *writer) ReadFrom(r io.Reader) (int64, error) {
+// ReadFrom keeps the server's sendfile. A source that fails before its first byte leaves the status open.
+func (w *writer) ReadFrom(r io.Reader) (n int64, err error) {
 	if w.response.Status() == 0 {
-		w.WriteHeader(http.StatusOK)
+		const sniffed = 512 // what the server reads for a Content-Type
+		if n, err = io.Copy(struct{ io.Writer }{w}, io.LimitReader(r, sniffed)); err != nil || n < sniffed {
+			return n, err
+		}
 	}
-	return io.Copy(w.ResponseWriter, r)
+	more, err := io.Copy(w.ResponseWriter, r)
+	return n + more, err
 }
 
 func (w *writer) Flush() { _ = w.FlushError() }
