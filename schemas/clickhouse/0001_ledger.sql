@@ -23,6 +23,17 @@
     events   UInt64 CODEC(T64, ZSTD(1))
 {{- end}}
 
+{{define "usage"}}(
+    start      DateTime('UTC') CODEC(ZSTD(3)),
+    account    String CODEC(ZSTD(3)),
+    key        String CODEC(ZSTD(3)),
+    {{- template "dimensions"}},
+    {{- template "measures"}}
+)
+ENGINE = {{.Replicated}}ReplacingMergeTree(events)
+PARTITION BY toYYYYMM(start)
+{{- end}}
+
 -- Every delivery of every event. Count through the view "events": a repeat stays here until a merge drops it.
 CREATE TABLE IF NOT EXISTS event_rows (
     quarter       DateTime('UTC') MATERIALIZED toStartOfFifteenMinutes(time) CODEC(ZSTD(1)),
@@ -62,28 +73,12 @@ CREATE VIEW IF NOT EXISTS events AS SELECT quarter, * FROM event_rows FINAL;
 
 -- Rollups hold absolute values. A row's version is the number of events in it, which only grows, so a recomputation
 -- that lands late cannot replace a newer one.
-CREATE TABLE IF NOT EXISTS usage_quarters (
-    start      DateTime('UTC') CODEC(ZSTD(3)),
-    account    String CODEC(ZSTD(3)),
-    key        String CODEC(ZSTD(3)),
-    {{- template "dimensions"}},
-    {{- template "measures"}}
-)
-ENGINE = {{.Replicated}}ReplacingMergeTree(events)
-PARTITION BY toYYYYMM(start)
+CREATE TABLE IF NOT EXISTS usage_quarters {{template "usage" .}}
 PRIMARY KEY (toStartOfDay(start), account)
 ORDER BY (toStartOfDay(start), account, key, plan, route, method, call, status, limit_name, shadow, start)
 SETTINGS {{.Durable}}, {{template "settle"}};
 
-CREATE TABLE IF NOT EXISTS usage_days (
-    start      DateTime('UTC') CODEC(ZSTD(3)),
-    account    String CODEC(ZSTD(3)),
-    key        String CODEC(ZSTD(3)),
-    {{- template "dimensions"}},
-    {{- template "measures"}}
-)
-ENGINE = {{.Replicated}}ReplacingMergeTree(events)
-PARTITION BY toYYYYMM(start)
+CREATE TABLE IF NOT EXISTS usage_days {{template "usage" .}}
 PRIMARY KEY (account, start)
 ORDER BY (account, start, key, plan, route, method, call, status, limit_name, shadow)
 SETTINGS {{.Durable}}, {{template "settle"}};
