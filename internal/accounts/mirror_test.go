@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/natsd/natstest"
 )
 
@@ -23,15 +25,6 @@ func mirror(t testing.TB, b *bus.Bus) *accounts.Mirror {
 	t.Cleanup(m.Close)
 	<-m.Ready()
 	return m
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 func gives(m *accounts.Mirror, secret string, want error) func() bool {
@@ -48,20 +41,20 @@ func TestOnlyWhatChangedGoesStale(t *testing.T) {
 	key := issue(t, r, "acme", "")
 	m := mirror(t, s.Connect())
 	_, acme, err := m.Lookup(key.Secret, time.Now())
-	check(t, err)
+	expect.NoError(t, err)
 	other, rules := m.Account("other"), m.Policy()
 
 	issue(t, r, "acme", "")
 	put(t, r, accounts.Patch{ID: "third", Plan: "pro"})
-	if check(t, m.Sync(t.Context())); acme.Stale() || other.Stale() || m.Policy() != rules {
+	if expect.NoError(t, m.Sync(t.Context())); acme.Stale() || other.Stale() || m.Policy() != rules {
 		t.Fatal("adding a key and an account made something stale")
 	}
-	check(t, r.RevokeKey(t.Context(), key.ID))
-	if eventually(t, "the revocation arrives", acme.Stale); other.Stale() || !gives(m, key.Secret, accounts.ErrKeyRevoked)() {
+	expect.NoError(t, r.RevokeKey(t.Context(), key.ID))
+	if expect.Eventually(t, "the revocation arrives", acme.Stale); other.Stale() || !gives(m, key.Secret, accounts.ErrKeyRevoked)() {
 		t.Fatal("the revocation hit the wrong thing")
 	}
 	put(t, r, accounts.Patch{ID: "other", Plan: "pro"})
-	if eventually(t, "the new plan arrives", other.Stale); m.Account("other").Plan != "pro" || other.Plan != "free" {
+	if expect.Eventually(t, "the new plan arrives", other.Stale); m.Account("other").Plan != "pro" || other.Plan != "free" {
 		t.Fatal("the snapshots are wrong")
 	}
 }
@@ -72,46 +65,46 @@ func TestVerifyTellsUnknownFromUnavailable(t *testing.T) {
 	m := mirror(t, edge)
 	// A loaded machine may miss Verify's deadline, but Verify must never call a stored key unknown.
 	verify := func(secret string) (err error) {
-		eventually(t, "Verify can tell", func() bool {
+		expect.Eventually(t, "Verify can tell", func() bool {
 			_, _, err = m.Verify(t.Context(), secret, time.Now())
 			return !errors.Is(err, accounts.ErrUnavailable)
 		})
 		return err
 	}
 	for i := range 20 {
-		check(t, verify(issue(t, r, "acme", fmt.Sprint("secret-", i)).Secret))
+		expect.NoError(t, verify(issue(t, r, "acme", fmt.Sprint("secret-", i)).Secret))
 	}
 	refused(t, verify("guess"), accounts.ErrKeyUnknown, "")
 
 	s.Stop()
-	eventually(t, "the edge notices", func() bool { return !edge.Connected() })
+	expect.Eventually(t, "the edge notices", func() bool { return !edge.Connected() })
 	_, _, err := m.Verify(t.Context(), "guess", time.Now())
 	refused(t, err, accounts.ErrUnavailable, "")
-	check(t, verify("secret-0"))
+	expect.NoError(t, verify("secret-0"))
 
 	s.Restart()
-	check(t, r.RevokeKey(t.Context(), issue(t, r, "acme", "secret-0").ID))
-	eventually(t, "the mirror catches up", gives(m, "secret-0", accounts.ErrKeyRevoked))
+	expect.NoError(t, r.RevokeKey(t.Context(), issue(t, r, "acme", "secret-0").ID))
+	expect.Eventually(t, "the mirror catches up", gives(m, "secret-0", accounts.ErrKeyRevoked))
 }
 
 func TestMirrorFollowsAChangeOfLeader(t *testing.T) {
 	c := natstest.StartCluster(t)
 	r, m := seeded(t, c.Bus), mirror(t, c.Connect())
 	kv, err := c.Bus.Registry(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	status, err := kv.Status(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	var leader int
 	_, err = fmt.Sscanf(status.(*jetstream.KeyValueBucketStatus).StreamInfo().Cluster.Leader, "node%d", &leader)
-	check(t, err)
+	expect.NoError(t, err)
 
 	c.Nodes[leader].Stop()
-	eventually(t, "the key is stored", func() bool {
+	expect.Eventually(t, "the key is stored", func() bool {
 		_, _, err := r.CreateKey(t.Context(), accounts.NewKey{Account: "acme", Secret: "secret"})
 		return err == nil
 	})
 	stored := time.Now()
-	eventually(t, "the key arrives", gives(m, "secret", nil))
+	expect.Eventually(t, "the key arrives", gives(m, "secret", nil))
 	t.Log("the key arrived after", time.Since(stored))
 }
 
@@ -122,46 +115,32 @@ func TestMirrorReloadsABucketThatWasMadeAnew(t *testing.T) {
 	acme, secret := m.Account("acme"), m.Secret()
 
 	kv, err := s.Bus.Registry(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	nc, err := nats.Connect(s.URL, nats.Token(s.Token))
-	check(t, err)
+	expect.NoError(t, err)
 	defer nc.Close()
 	js, err := jetstream.New(nc)
-	check(t, err)
-	check(t, js.DeleteKeyValue(t.Context(), kv.Bucket()))
-	check(t, s.Bus.Setup(t.Context()))
+	expect.NoError(t, err)
+	expect.NoError(t, js.DeleteKeyValue(t.Context(), kv.Bucket()))
+	expect.NoError(t, s.Bus.Setup(t.Context()))
 	issue(t, seeded(t, s.Bus), "acme", "new")
 
-	eventually(t, "the new key arrives", gives(m, "new", nil))
-	if eventually(t, "the old account goes stale", acme.Stale); bytes.Equal(m.Secret(), secret) || !gives(m, "old", accounts.ErrKeyUnknown)() {
+	expect.Eventually(t, "the new key arrives", gives(m, "new", nil))
+	if expect.Eventually(t, "the old account goes stale", acme.Stale); bytes.Equal(m.Secret(), secret) || !gives(m, "old", accounts.ErrKeyUnknown)() {
 		t.Fatal("the mirror kept part of the old bucket")
 	}
-}
-
-type lines chan string
-
-func (l lines) Write(p []byte) (int, error) {
-	select {
-	case l <- string(p):
-	default:
-	}
-	return len(p), nil
 }
 
 func TestAnUnknownFormatIsRefused(t *testing.T) {
 	s := natstest.Start(t)
 	kv, err := s.Bus.Registry(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	_, err = kv.Create(t.Context(), "change.1", []byte(`{"v":2,"secret":"AAAA"}`))
-	check(t, err)
-	log := make(lines, 16)
+	expect.NoError(t, err)
+	log := new(expect.Log)
 	m := accounts.NewMirror(s.Bus, zerolog.New(log))
 	defer m.Close()
-	for line := range log {
-		if bytes.Contains([]byte(line), []byte("its format is 2")) {
-			break
-		}
-	}
+	expect.Eventually(t, "the format is reported", func() bool { return strings.Contains(log.String(), "its format is 2") })
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	if refused(t, m.Sync(ctx), accounts.ErrUnavailable, ""); m.Secret() != nil {
@@ -173,7 +152,7 @@ func BenchmarkLoadMillionKeys(b *testing.B) {
 	s := natstest.Start(b)
 	r := seeded(b, s.Bus)
 	_, err := r.ImportKeys(b.Context(), manyKeys(1_000_000, "acme"))
-	check(b, err)
+	expect.NoError(b, err)
 	var m *accounts.Mirror
 	for b.Loop() {
 		m = accounts.NewMirror(s.Bus, zerolog.Nop())

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/natsd/natstest"
 	"github.com/weirmeter/weir/pkg/meter"
 	"github.com/weirmeter/weir/pkg/policy"
@@ -26,15 +27,8 @@ func plans(t testing.TB, names ...string) *policy.Policy {
 		text += "  " + name + ": {limits: [{name: daily, requests: 50, per: day}]}\n"
 	}
 	p, err := policy.Parse("policy.yaml", []byte(text))
-	check(t, err)
+	expect.NoError(t, err)
 	return p
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func refused(t *testing.T, err, kind error, cause string) {
@@ -46,7 +40,7 @@ func refused(t *testing.T, err, kind error, cause string) {
 
 func open(t testing.TB, b *bus.Bus) *accounts.Registry {
 	r, err := accounts.OpenRegistry(t.Context(), b, zerolog.Nop())
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(r.Close)
 	return r
 }
@@ -55,7 +49,7 @@ func open(t testing.TB, b *bus.Bus) *accounts.Registry {
 func seeded(t testing.TB, b *bus.Bus) *accounts.Registry {
 	r := open(t, b)
 	_, _, err := r.SetPolicy(t.Context(), plans(t, "free", "pro"))
-	check(t, err)
+	expect.NoError(t, err)
 	put(t, r, accounts.Patch{ID: "acme", Plan: "free"})
 	return r
 }
@@ -63,14 +57,14 @@ func seeded(t testing.TB, b *bus.Bus) *accounts.Registry {
 func put(t testing.TB, r *accounts.Registry, p accounts.Patch) *accounts.Account {
 	t.Helper()
 	a, _, err := r.PutAccount(t.Context(), p)
-	check(t, err)
+	expect.NoError(t, err)
 	return a
 }
 
 func issue(t testing.TB, r *accounts.Registry, account, secret string) accounts.IssuedKey {
 	t.Helper()
 	k, _, err := r.CreateKey(t.Context(), accounts.NewKey{Account: account, Secret: secret})
-	check(t, err)
+	expect.NoError(t, err)
 	return k
 }
 
@@ -88,7 +82,7 @@ func TestPolicyVersions(t *testing.T) {
 		t.Fatalf("dropping an unused plan: version %d, changed %v, %v", v.Version, changed, err)
 	}
 	all, err := r.GetPolicies(t.Context())
-	if check(t, err); len(all) != 2 || !all[0].Since.Before(all[1].Since) || !bytes.Contains(all[0].Source, []byte("pro")) {
+	if expect.NoError(t, err); len(all) != 2 || !all[0].Since.Before(all[1].Since) || !bytes.Contains(all[0].Source, []byte("pro")) {
 		t.Fatalf("history: %+v", all)
 	}
 }
@@ -143,7 +137,7 @@ func TestKeyLifecycle(t *testing.T) {
 	refused(t, err, accounts.ErrConflict, `of account "acme"`)
 
 	second, err := r.RotateKey(ctx, first.ID, "second-secret", time.Hour)
-	if check(t, err); second.ID == first.ID || second.Subject != first.Subject {
+	if expect.NoError(t, err); second.ID == first.ID || second.Subject != first.Subject {
 		t.Fatalf("rotated %+v into %+v", first, second)
 	}
 	if again, err := r.RotateKey(ctx, first.ID, "second-secret", time.Hour); err != nil || again != second {
@@ -152,12 +146,12 @@ func TestKeyLifecycle(t *testing.T) {
 	_, err = r.RotateKey(ctx, first.ID, "", 0)
 	refused(t, err, accounts.ErrConflict, "already revoked or rotated")
 	_, _, err = r.Lookup("first-secret", time.Now())
-	check(t, err)
+	expect.NoError(t, err)
 	_, _, err = r.Lookup("first-secret", second.Created.Add(time.Hour))
 	refused(t, err, accounts.ErrKeyRevoked, "")
 
-	check(t, r.RevokeKey(ctx, second.ID))
-	check(t, r.RevokeKey(ctx, second.ID))
+	expect.NoError(t, r.RevokeKey(ctx, second.ID))
+	expect.NoError(t, r.RevokeKey(ctx, second.ID))
 	_, _, err = r.Lookup("second-secret", time.Now().Add(-time.Hour)) // an edge whose clock is behind
 	refused(t, err, accounts.ErrKeyRevoked, "")
 	_, _, err = r.CreateKey(ctx, accounts.NewKey{Account: "acme", Secret: "second-secret"})
@@ -167,12 +161,12 @@ func TestKeyLifecycle(t *testing.T) {
 	}
 
 	kv, err := s.Bus.Registry(ctx)
-	check(t, err)
+	expect.NoError(t, err)
 	names, err := kv.Keys(ctx)
-	check(t, err)
+	expect.NoError(t, err)
 	for _, name := range names {
 		entry, err := kv.Get(ctx, name)
-		if check(t, err); bytes.Contains(entry.Value(), []byte("-secret")) {
+		if expect.NoError(t, err); bytes.Contains(entry.Value(), []byte("-secret")) {
 			t.Fatalf("%s holds a secret", name)
 		}
 	}
@@ -196,13 +190,13 @@ func TestWritersInSeveralProcessesLoseNothing(t *testing.T) {
 	}
 	writing.Wait()
 	got, err := a.GetAccount(t.Context(), "acme")
-	if check(t, err); fmt.Sprint(got.Overrides, len(got.History)) != "map[daily:19 search:19] 41" {
+	if expect.NoError(t, err); fmt.Sprint(got.Overrides, len(got.History)) != "map[daily:19 search:19] 41" {
 		t.Fatal(got.Overrides, len(got.History))
 	}
 
 	for i := range 10 {
 		_, _, err := a.SetPolicy(t.Context(), plans(t, "free", "pro"))
-		check(t, err)
+		expect.NoError(t, err)
 		put(t, a, accounts.Patch{ID: "acme", Plan: "free"})
 		var dropped, moved error
 		without := plans(t, "free")
@@ -243,7 +237,7 @@ func TestImportIsCheckedWholeAndRepeatable(t *testing.T) {
 	for after, more := "", true; more; after = ids[len(ids)-1] {
 		var page []accounts.Key
 		page, more, err = r.ListKeys(ctx, "acme", after, 2200)
-		check(t, err)
+		expect.NoError(t, err)
 		for _, k := range page {
 			ids = append(ids, k.ID)
 		}
@@ -257,19 +251,19 @@ func TestTheDemoGivesWayToARealPolicy(t *testing.T) {
 	r, ctx := open(t, natstest.Start(t).Bus), t.Context()
 	start := func() string {
 		secret, err := r.StartDemo(ctx, plans(t, accounts.Demo))
-		check(t, err)
+		expect.NoError(t, err)
 		return secret
 	}
 	first, second := start(), start()
 	_, _, err := r.Lookup(first, time.Now())
 	refused(t, err, accounts.ErrKeyRevoked, "")
 	key, _, err := r.Lookup(second, time.Now())
-	check(t, err)
+	expect.NoError(t, err)
 	rotated, err := r.RotateKey(ctx, key.ID, "", 0)
-	check(t, err)
+	expect.NoError(t, err)
 
 	_, _, err = r.SetPolicy(ctx, plans(t, "real"))
-	check(t, err)
+	expect.NoError(t, err)
 	_, _, err = r.Lookup(rotated.Secret, time.Now())
 	refused(t, err, accounts.ErrKeyRevoked, "")
 	if start() != "" || r.Policy().Plans["real"] == nil {
@@ -282,6 +276,6 @@ func BenchmarkImport100kKeys(b *testing.B) {
 	for i := 0; b.Loop(); i++ {
 		account := put(b, r, accounts.Patch{ID: fmt.Sprint("account-", i), Plan: "free"})
 		_, err := r.ImportKeys(b.Context(), manyKeys(100_000, account.ID))
-		check(b, err)
+		expect.NoError(b, err)
 	}
 }

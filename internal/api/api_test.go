@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirmeter/weir/internal/api/queryapi"
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/service/servicetest"
 )
 
@@ -93,7 +94,7 @@ func TestUsageFollowsTheAccountsCalendar(t *testing.T) {
 		}
 		return u.Rows
 	}
-	servicetest.Eventually(t, "the ledger has both requests", func() bool { return usage("meter=cu&from=2026-01-01")[0].Value == "26" })
+	expect.Eventually(t, "the ledger has both requests", func() bool { return usage("meter=cu&from=2026-01-01")[0].Value == "26" })
 	if rows := usage("meter=cu&from=2026-01-01&group_by=account,route&group_by=status&filter=route:GET+/dear"); len(rows) != 1 ||
 		rows[0].Value != "25" || len(rows[0].Group) != 3 || rows[0].Group["account"] != "acme" {
 		t.Errorf("grouped and filtered: %+v", rows)

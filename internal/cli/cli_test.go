@@ -3,7 +3,6 @@ package cli_test
 import (
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -12,10 +11,16 @@ import (
 
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
 	"github.com/weirmeter/weir/internal/cli"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/service/servicetest"
 )
 
-func TestMain(m *testing.M) { chdbtest.Main(m) }
+func TestMain(m *testing.M) {
+	if os.Getenv(beWeir) != "" {
+		os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	}
+	chdbtest.Main(m)
+}
 
 const policy = "plans:\n  free: {limits: [{name: pace, requests: 2, per: 24h, by: key}]}\n  pro: {}\n"
 
@@ -38,7 +43,7 @@ func up(t *testing.T) *servicetest.Weir {
 }
 
 func write(t *testing.T, name, text string) {
-	if err := os.WriteFile(filepath.Clean(name), []byte(text), 0o600); err != nil {
+	if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -83,10 +88,10 @@ func TestFromAnAccountToItsUsage(t *testing.T) {
 	status(old, http.StatusTooManyRequests)
 	weir(t, "keys list", "", 0, id+".*expiring")
 	weir(t, "keys revoke "+id, "", 0, "revoked")
-	servicetest.Eventually(t, "the old key is refused", func() bool { return w.Get("/", old).Status == http.StatusUnauthorized })
+	expect.Eventually(t, "the old key is refused", func() bool { return w.Get("/", old).Status == http.StatusUnauthorized })
 
 	const usage = "usage --from 2026-01-01 --group-by account -o csv"
-	servicetest.Eventually(t, "the usage shows", func() bool {
+	expect.Eventually(t, "the usage shows", func() bool {
 		return strings.HasSuffix(weir(t, usage, "", 0, "^start,end,account,requests\n"), ",'=a/b,2")
 	})
 	t.Setenv("WEIR_ADMIN_TOKEN", "wrong")

@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/natsd/natstest"
 	"github.com/weirmeter/weir/internal/service/daemon"
 	"github.com/weirmeter/weir/internal/service/edge"
@@ -22,7 +23,7 @@ import (
 
 // launch starts a program in the background, and returns a way to learn the addresses that it logs.
 func launch[Config any](t *testing.T, start func(context.Context, *daemon.Process, Config) error, c Config) func(flag string) string {
-	log := new(journal)
+	log := new(expect.Log)
 	p, started := daemon.NewProcess(zerolog.New(log)), make(chan error, 1)
 	go func() {
 		started <- p.Start(t.Context(), func(ctx context.Context, p *daemon.Process) error { return start(ctx, p, c) })
@@ -33,10 +34,8 @@ func launch[Config any](t *testing.T, start func(context.Context, *daemon.Proces
 		}
 	})
 	return func(flag string) string {
-		servicetest.Eventually(t, "it listens", func() bool { return log.has(`"listener":"` + flag + `"`) })
-		log.mu.Lock()
-		defer log.mu.Unlock()
-		return regexp.MustCompile(`"listener":"` + flag + `","address":"(.*?)"`).FindStringSubmatch(log.text.String())[1]
+		expect.Eventually(t, "it listens", func() bool { return strings.Contains(log.String(), `"listener":"`+flag+`"`) })
+		return regexp.MustCompile(`"listener":"` + flag + `","address":"(.*?)"`).FindStringSubmatch(log.String())[1]
 	}
 }
 
@@ -55,23 +54,23 @@ func TestTheThreeProgramsWaitForNATS(t *testing.T) {
 		return servicetest.Call(t, http.MethodGet, "http://"+address+path, token, "")
 	}
 	ready := func(address string) {
-		servicetest.Eventually(t, address+" is ready", func() bool { return get(address, "/readyz").Status == http.StatusOK })
+		expect.Eventually(t, address+" is ready", func() bool { return get(address, "/readyz").Status == http.StatusOK })
 	}
 	for _, address := range []string{writes, reads, enforcer("api")} {
-		expect(t, get(address, "/readyz"), http.StatusServiceUnavailable)
+		answers(t, get(address, "/readyz"), http.StatusServiceUnavailable)
 	}
 
 	server.Restart()
 	ready(writes)
-	expect(t, servicetest.Call(t, http.MethodPut, "http://"+writes+"/v1/policy", token, perMonth("5")), http.StatusOK)
+	answers(t, servicetest.Call(t, http.MethodPut, "http://"+writes+"/v1/policy", token, perMonth("5")), http.StatusOK)
 	addKey(t, writes, token)
 	ready(enforcer("api"))
 	ready(reads)
-	expect(t, servicetest.Call(t, http.MethodGet, "http://"+enforcer("listen"), "k", ""), http.StatusOK)
-	servicetest.Eventually(t, "query counts the request", func() bool { return strings.Contains(get(reads, "/v1/usage?from=2026-01-01").Body, `"value":"1"`) })
-	expect(t, get(writes, "/v1/usage"), http.StatusNotFound)
-	expect(t, get(reads, "/v1/keys"), http.StatusNotFound)
-	expect(t, get(enforcer("api"), "/v1/keys"), http.StatusNotFound)
+	answers(t, servicetest.Call(t, http.MethodGet, "http://"+enforcer("listen"), "k", ""), http.StatusOK)
+	expect.Eventually(t, "query counts the request", func() bool { return strings.Contains(get(reads, "/v1/usage?from=2026-01-01").Body, `"value":"1"`) })
+	answers(t, get(writes, "/v1/usage"), http.StatusNotFound)
+	answers(t, get(reads, "/v1/keys"), http.StatusNotFound)
+	answers(t, get(enforcer("api"), "/v1/keys"), http.StatusNotFound)
 }
 
 func TestIngestAndQueryNeedAnAdminToken(t *testing.T) {
@@ -85,7 +84,7 @@ func TestIngestAndQueryNeedAnAdminToken(t *testing.T) {
 
 func TestTheEnforcerLinksNoServer(t *testing.T) {
 	deps, err := exec.Command("go", "list", "-deps", "../../cmd/enforcer").Output()
-	if check(t, err); !strings.Contains(string(deps), "pkg/enforcer") {
+	if expect.NoError(t, err); !strings.Contains(string(deps), "pkg/enforcer") {
 		t.Fatalf("go list gave %s", deps)
 	}
 	if found := regexp.MustCompile(`(?i).*/(clickhouse|chdb|nats-server).*`).Find(deps); found != nil {

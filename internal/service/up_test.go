@@ -1,7 +1,6 @@
 package service_test
 
 import (
-	"bytes"
 	"context"
 	"io/fs"
 	"net"
@@ -10,12 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/service"
 	"github.com/weirmeter/weir/internal/service/servicetest"
 )
@@ -26,31 +25,7 @@ func perMonth(n string) string {
 	return "plans: {free: {limits: [{name: quota, requests: " + n + ", per: month}]}}\n"
 }
 
-type journal struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (j *journal) Write(p []byte) (int, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.text.Write(p)
-}
-
-func (j *journal) has(text string) bool {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return strings.Contains(j.text.String(), text)
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func expect(t *testing.T, got servicetest.Response, status int) {
+func answers(t *testing.T, got servicetest.Response, status int) {
 	t.Helper()
 	if got.Status != status {
 		t.Fatalf("got %+v, want %d", got, status)
@@ -59,8 +34,8 @@ func expect(t *testing.T, got servicetest.Response, status int) {
 
 func addKey(t *testing.T, api, token string) {
 	t.Helper()
-	expect(t, servicetest.Call(t, http.MethodPut, "http://"+api+"/v1/accounts/acme", token, `{}`), http.StatusCreated)
-	expect(t, servicetest.Call(t, http.MethodPost, "http://"+api+"/v1/keys", token, `{"account":"acme","secret":"k"}`), http.StatusCreated)
+	answers(t, servicetest.Call(t, http.MethodPut, "http://"+api+"/v1/accounts/acme", token, `{}`), http.StatusCreated)
+	answers(t, servicetest.Call(t, http.MethodPost, "http://"+api+"/v1/keys", token, `{"account":"acme","secret":"k"}`), http.StatusCreated)
 }
 
 func upstream(t *testing.T, handler http.HandlerFunc) string {
@@ -70,27 +45,27 @@ func upstream(t *testing.T, handler http.HandlerFunc) string {
 }
 
 func TestTheDemoKeyNeverReachesARealUpstream(t *testing.T) {
-	c, log, welcome := servicetest.Config(t, ""), new(journal), new(journal)
+	c, log, welcome := servicetest.Config(t, ""), new(expect.Log), new(expect.Log)
 	c.Welcome = welcome
 	demo := servicetest.Up(t, c, zerolog.New(log))
-	expect(t, demo.Get("/hello", demo.DemoKey), http.StatusOK)
-	servicetest.Eventually(t, "the demo refuses", func() bool { return demo.Get("/hello", demo.DemoKey).Status == http.StatusTooManyRequests })
-	if !welcome.has("Bearer "+demo.DemoKey+"' 'http://"+demo.Proxy) || !log.has(demo.Proxy) || !log.has(demo.API) {
+	answers(t, demo.Get("/hello", demo.DemoKey), http.StatusOK)
+	expect.Eventually(t, "the demo refuses", func() bool { return demo.Get("/hello", demo.DemoKey).Status == http.StatusTooManyRequests })
+	if !strings.Contains(welcome.String(), "Bearer "+demo.DemoKey+"' 'http://"+demo.Proxy) || !strings.Contains(log.String(), demo.Proxy) || !strings.Contains(log.String(), demo.API) {
 		t.Fatal("the key or an address was not shown")
 	}
 	if _, err := service.Up(t.Context(), c, zerolog.Nop()); err == nil || !strings.Contains(err.Error(), "another `weir up` is using") {
 		t.Fatalf("a second process in the folder: %v", err)
 	}
-	check(t, demo.Close())
-	if log.has(demo.DemoKey) || log.has(demo.AdminToken) || log.has(demo.NATSToken) {
+	expect.NoError(t, demo.Close())
+	if strings.Contains(log.String(), demo.DemoKey) || strings.Contains(log.String(), demo.AdminToken) || strings.Contains(log.String(), demo.NATSToken) {
 		t.Fatal("the log holds a secret")
 	}
 
 	c.Upstream = upstream(t, func(http.ResponseWriter, *http.Request) {})
 	live := servicetest.Up(t, c, zerolog.Nop())
-	expect(t, live.Get("/", demo.DemoKey), http.StatusUnauthorized)
-	expect(t, live.Admin(http.MethodPut, "/v1/policy", perMonth("1")), http.StatusOK)
-	check(t, live.Close())
+	answers(t, live.Get("/", demo.DemoKey), http.StatusUnauthorized)
+	answers(t, live.Admin(http.MethodPut, "/v1/policy", perMonth("1")), http.StatusOK)
+	expect.NoError(t, live.Close())
 
 	c.Upstream = ""
 	again := servicetest.Up(t, c, zerolog.Nop())
@@ -103,28 +78,28 @@ func TestNotReadyUntilThereIsAPolicy(t *testing.T) {
 	c := servicetest.Config(t, "")
 	c.Upstream = upstream(t, func(http.ResponseWriter, *http.Request) {})
 	w := servicetest.Up(t, c, zerolog.Nop())
-	expect(t, w.Admin(http.MethodGet, "/healthz", ""), http.StatusOK)
-	expect(t, w.Admin(http.MethodGet, "/readyz", ""), http.StatusServiceUnavailable)
-	expect(t, w.Get("/", "k"), http.StatusServiceUnavailable)
-	expect(t, w.Admin(http.MethodPut, "/v1/policy", perMonth("1")), http.StatusOK)
-	servicetest.Eventually(t, "Weir is ready", func() bool { return w.Admin(http.MethodGet, "/readyz", "").Status == http.StatusOK })
-	expect(t, w.Get("/", "k"), http.StatusUnauthorized)
+	answers(t, w.Admin(http.MethodGet, "/healthz", ""), http.StatusOK)
+	answers(t, w.Admin(http.MethodGet, "/readyz", ""), http.StatusServiceUnavailable)
+	answers(t, w.Get("/", "k"), http.StatusServiceUnavailable)
+	answers(t, w.Admin(http.MethodPut, "/v1/policy", perMonth("1")), http.StatusOK)
+	expect.Eventually(t, "Weir is ready", func() bool { return w.Admin(http.MethodGet, "/readyz", "").Status == http.StatusOK })
+	answers(t, w.Get("/", "k"), http.StatusUnauthorized)
 }
 
 func TestEditsOfThePolicyFileKeepUsage(t *testing.T) {
-	c, log := servicetest.Config(t, perMonth("1")), new(journal)
+	c, log := servicetest.Config(t, perMonth("1")), new(expect.Log)
 	w := servicetest.Up(t, c, zerolog.New(log))
 	addKey(t, w.API, w.AdminToken)
-	expect(t, w.Get("/", "k"), http.StatusOK)
+	answers(t, w.Get("/", "k"), http.StatusOK)
 
-	check(t, os.WriteFile(c.Policy, []byte(perMonth("9")[:40]), 0o600))
-	servicetest.Eventually(t, "the bad edit is logged", func() bool { return log.has("the old one stays") })
-	expect(t, w.Get("/", "k"), http.StatusTooManyRequests)
+	expect.NoError(t, os.WriteFile(c.Policy, []byte(perMonth("9")[:40]), 0o600))
+	expect.Eventually(t, "the bad edit is logged", func() bool { return strings.Contains(log.String(), "the old one stays") })
+	answers(t, w.Get("/", "k"), http.StatusTooManyRequests)
 
-	check(t, os.WriteFile(c.Policy+".new", []byte(perMonth("2")), 0o600))
-	check(t, os.Rename(c.Policy+".new", c.Policy))
-	servicetest.Eventually(t, "the new limit applies", func() bool { return w.Get("/", "k").Status == http.StatusOK })
-	expect(t, w.Get("/", "k"), http.StatusTooManyRequests)
+	expect.NoError(t, os.WriteFile(c.Policy+".new", []byte(perMonth("2")), 0o600))
+	expect.NoError(t, os.Rename(c.Policy+".new", c.Policy))
+	expect.Eventually(t, "the new limit applies", func() bool { return w.Get("/", "k").Status == http.StatusOK })
+	answers(t, w.Get("/", "k"), http.StatusTooManyRequests)
 }
 
 func TestCloseFinishesRequestsAndARestartKeepsTheirUsage(t *testing.T) {
@@ -152,10 +127,10 @@ func TestCloseFinishesRequestsAndARestartKeepsTheirUsage(t *testing.T) {
 			conn.Close()
 		}
 	}()
-	expect(t, w.Get("/slow", "k"), http.StatusOK)
-	check(t, <-closed)
+	answers(t, w.Get("/slow", "k"), http.StatusOK)
+	expect.NoError(t, <-closed)
 
-	check(t, filepath.WalkDir(c.Data, func(path string, entry fs.DirEntry, err error) error {
+	expect.NoError(t, filepath.WalkDir(c.Data, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || path == c.Data {
 			return err
 		}
@@ -172,6 +147,6 @@ func TestCloseFinishesRequestsAndARestartKeepsTheirUsage(t *testing.T) {
 	if got := w.Admin(http.MethodGet, "/v1/usage?from=2026-01-01", ""); !strings.Contains(got.Body, `"value":"1"`) {
 		t.Fatalf("the ledger was not drained: %+v", got)
 	}
-	expect(t, w.Get("/", "k"), http.StatusOK)
-	expect(t, w.Get("/", "k"), http.StatusTooManyRequests)
+	answers(t, w.Get("/", "k"), http.StatusOK)
+	answers(t, w.Get("/", "k"), http.StatusTooManyRequests)
 }

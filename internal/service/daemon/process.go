@@ -58,7 +58,7 @@ func (p *Process) Go(name string, run func(context.Context) error) {
 	go func() {
 		defer close(result)
 		if err := run(ctx); err != nil && ctx.Err() == nil {
-			p.fail(fmt.Errorf("%s: %w", name, err))
+			p.fail(err)
 		} else if err != nil && !errors.Is(err, context.Canceled) {
 			result <- fmt.Errorf("stop %s: %w", name, err)
 		}

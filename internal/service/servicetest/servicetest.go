@@ -98,13 +98,3 @@ func Call(t testing.TB, method, url, bearer, body string) Response {
 	}
 	return Response{response.StatusCode, response.Header, string(text)}
 }
-
-// Eventually waits until holds returns true, and otherwise fails the test.
-func Eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
