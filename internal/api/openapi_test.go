@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/api"
+	"github.com/weirmeter/weir/internal/api/billingapi"
 	"github.com/weirmeter/weir/internal/api/ingestapi"
 	"github.com/weirmeter/weir/internal/api/queryapi"
 )
@@ -23,6 +24,8 @@ func everyPart(adminToken string) *api.Server {
 	s := api.New(adminToken, zerolog.Nop())
 	ingestapi.Part{}.Mount(s)
 	queryapi.Part{}.Mount(s)
+	billingapi.Ingest{}.Mount(s)
+	billingapi.Query{}.Mount(s)
 	s.Started()
 	return s
 }

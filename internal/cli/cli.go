@@ -19,6 +19,10 @@ type commands struct {
 	Accounts accountsCommand `cmd:"" help:"Manage accounts."`
 	Keys     keysCommand     `cmd:"" help:"Manage API keys."`
 	Usage    usageCommand    `cmd:"" help:"Show what was metered."`
+	meteringCommands
+	analyticsCommands
+	billingCommands
+	upkeepCommands
 }
 
 // A console is a command's standard streams. Results go to out, and remarks to err.

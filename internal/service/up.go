@@ -37,6 +37,7 @@ type Config struct {
 	ClickHouse string `name:"clickhouse" placeholder:"DSN" help:"A ClickHouse server to use in place of the embedded one."`
 	AdminToken string `placeholder:"TOKEN" help:"What guards the API (default: generated into the data folder). Prefer the variable."`
 	NATSToken  string `name:"nats-token" placeholder:"TOKEN" help:"What guards --nats-listen (default: generated), or what to present to --nats."`
+	ingest.BillingFlags
 
 	// Welcome gets the demo's key and instructions, which must stay out of the log.
 	Welcome io.Writer `kong:"-"`
@@ -100,7 +101,7 @@ func (r *Running) start(ctx context.Context, c Config, reload <-chan os.Signal) 
 	if err != nil {
 		return err
 	}
-	in, err := ingest.Start(ctx, p, ingest.Config{BackendFlags: backends, Drain: writerDrain})
+	in, err := ingest.Start(ctx, p, ingest.Config{BackendFlags: backends, BillingFlags: c.BillingFlags, Drain: writerDrain})
 	if err != nil {
 		return err
 	}
@@ -122,7 +123,7 @@ func (r *Running) start(ctx context.Context, c Config, reload <-chan os.Signal) 
 	if err := in.Wait(ctx); err != nil {
 		return err
 	}
-	if err := query.Start(ctx, p, backends.ClickHouse, in.Registry.Mirror); err != nil {
+	if err := query.Start(ctx, p, backends.ClickHouse, in.Bus, in.Registry.Mirror); err != nil {
 		return err
 	}
 	if in.Registry.Policy() == nil {

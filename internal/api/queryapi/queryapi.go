@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/api"
+	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/internal/ledger"
 )
 
@@ -15,6 +16,7 @@ import (
 type Part struct {
 	Ledger *ledger.Ledger
 	Mirror *accounts.Mirror
+	Bus    *bus.Bus
 }
 
 // Mount registers the part's operations.

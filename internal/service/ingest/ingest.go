@@ -19,6 +19,7 @@ import (
 // Config is the ingest program's flags.
 type Config struct {
 	daemon.BackendFlags
+	BillingFlags
 	API string `name:"api" default:"127.0.0.1:8082" placeholder:"ADDR" help:"Where to serve the API (default: ${default})."`
 	// Drain is how long the writer may work on, when stopping, to empty the log. In a fleet another writer does that.
 	Drain time.Duration `kong:"-"`
@@ -39,8 +40,9 @@ func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
 // An Ingest is running, though its writer may still be waiting for ClickHouse. Limits do not wait for that.
 type Ingest struct {
 	Registry *accounts.Registry
+	Bus      *bus.Bus
 
-	bus     *bus.Bus
+	ledger  *ledger.Ledger // set before writing is closed
 	writer  atomic.Pointer[ledger.Writer]
 	writing chan struct{}
 }
@@ -48,30 +50,41 @@ type Ingest struct {
 // Start waits for NATS, sets it up and mounts the part.
 func Start(ctx context.Context, p *daemon.Process, c Config) (in *Ingest, err error) {
 	in = &Ingest{writing: make(chan struct{})}
-	if in.bus, err = c.Connect(ctx, p, "ingest"); err != nil {
+	if in.Bus, err = c.Connect(ctx, p, "ingest"); err != nil {
 		return nil, err
 	}
-	if err := in.bus.Setup(ctx); err != nil {
+	if err := in.Bus.Setup(ctx); err != nil {
 		return nil, err
 	}
-	if in.Registry, err = accounts.OpenRegistry(ctx, in.bus, p.Log); err != nil {
+	if in.Registry, err = accounts.OpenRegistry(ctx, in.Bus, p.Log); err != nil {
 		return nil, err
 	}
 	p.DeferFunc(in.Registry.Close)
-	p.Go("reconciler", func(ctx context.Context) error { return fleet.RunReconciler(ctx, in.bus, p.Log) })
+	p.Go("reconciler", func(ctx context.Context) error { return fleet.RunReconciler(ctx, in.Bus, p.Log) })
 	p.Go("writer", func(ctx context.Context) error { return in.write(ctx, p, c.ClickHouse) })
 	if c.Drain > 0 {
 		p.DeferFunc(func() { in.drain(p, c.Drain) })
 	}
 
 	ingestapi.Part{Registry: in.Registry}.Mount(p.API)
-	p.API.Require("NATS", func(context.Context) bool { return in.bus.Connected() })
+	if err := in.startBilling(p, c.BillingFlags); err != nil {
+		return nil, err
+	}
+	p.API.Require("NATS", func(context.Context) bool { return in.Bus.Connected() })
 	p.API.Measure(in.measure)
 	return in, nil
 }
 
 // Wait returns once the ledger is migrated and the writer runs.
 func (in *Ingest) Wait(ctx context.Context) error { return daemon.Await(ctx, in.writing) }
+
+// Ledger waits as Wait does, and returns the ledger.
+func (in *Ingest) Ledger(ctx context.Context) (*ledger.Ledger, error) {
+	if err := in.Wait(ctx); err != nil {
+		return nil, err
+	}
+	return in.ledger, nil
+}
 
 func (in *Ingest) write(ctx context.Context, p *daemon.Process, dsn string) error {
 	l, err := ledger.Open(ctx, dsn, p.Log)
@@ -82,7 +95,8 @@ func (in *Ingest) write(ctx context.Context, p *daemon.Process, dsn string) erro
 	if err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
-	w := ledger.NewWriter(l, in.bus)
+	w := ledger.NewWriter(l, in.Bus)
+	in.ledger = l
 	in.writer.Store(w)
 	close(in.writing)
 	return w.Run(ctx)
@@ -91,7 +105,7 @@ func (in *Ingest) write(ctx context.Context, p *daemon.Process, dsn string) erro
 func (in *Ingest) drain(p *daemon.Process, patience time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	if w := in.writer.Load(); w != nil && in.bus.Connected() {
+	if w := in.writer.Load(); w != nil && in.Bus.Connected() {
 		if err := w.Drain(ctx); err != nil {
 			p.Log.Warn().Err(err).Msg("the rest of the log goes into the ledger at the next start")
 		}
@@ -99,7 +113,7 @@ func (in *Ingest) drain(p *daemon.Process, patience time.Duration) {
 }
 
 func (in *Ingest) measure(sample api.Sample) {
-	sample("ingest_nats_connected", "1 while ingest is connected to NATS.", api.Bit(in.bus.Connected()))
+	sample("ingest_nats_connected", "1 while ingest is connected to NATS.", api.Bit(in.Bus.Connected()))
 	if w := in.writer.Load(); w != nil {
 		s := w.Stats()
 		sample("ingest_written_events_total", "Events written to the ledger, repeats included.", float64(s.Events))

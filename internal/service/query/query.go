@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/api/queryapi"
+	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/internal/ledger"
 	"github.com/weirmeter/weir/internal/service/daemon"
 )
@@ -31,17 +32,18 @@ func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
 	if err := daemon.Await(ctx, mirror.Ready()); err != nil {
 		return err
 	}
-	return Start(ctx, p, c.ClickHouse, mirror)
+	return Start(ctx, p, c.ClickHouse, b, mirror)
 }
 
 // Start waits for ClickHouse and mounts the part.
-func Start(ctx context.Context, p *daemon.Process, dsn string, mirror *accounts.Mirror) error {
+func Start(ctx context.Context, p *daemon.Process, dsn string, b *bus.Bus, mirror *accounts.Mirror) error {
 	l, err := ledger.Open(ctx, dsn, p.Log)
 	if err != nil {
 		return err
 	}
 	p.Defer(l.Close)
-	queryapi.Part{Ledger: l, Mirror: mirror}.Mount(p.API)
+	queryapi.Part{Ledger: l, Mirror: mirror, Bus: b}.Mount(p.API)
+	mountBilling(p, l, b, mirror)
 	p.API.Require("the ledger", func(ctx context.Context) bool { return l.Ping(ctx) == nil })
 	return nil
 }
