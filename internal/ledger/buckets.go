@@ -91,6 +91,21 @@ func (l *Ledger) days(ctx context.Context, from, to time.Time) ([]bucket, error)
 	return days, rows.Err()
 }
 
+// Fingerprint returns a number that changes whenever usage in [from, to) does, through a late event or a void. It reads
+// no events. Take it before the queries whose answers it is to stand for. It can also change when no answer has.
+func (l *Ledger) Fingerprint(ctx context.Context, from, to time.Time) (uint64, error) {
+	days, err := l.days(ctx, from, to)
+	var sum uint64
+	for _, day := range days {
+		for _, quarter := range day.quarters {
+			if quarter.end().After(from) && int64(quarter.start) < clamp(to).Add(time.Second-1).Unix() {
+				sum += quarter.fingerprint
+			}
+		}
+	}
+	return sum, err
+}
+
 // clamp returns the time nearest to t that the ledger can hold.
 func clamp(t time.Time) time.Time {
 	switch {

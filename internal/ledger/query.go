@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/weirmeter/weir/pkg/policy"
 )
 
 // The built-in meters.
@@ -33,7 +35,10 @@ const (
 
 // A Query asks for one meter's usage.
 type Query struct {
+	// Meter is the meter's name. One that is not built in must be a key of Meters.
 	Meter string
+	// Meters are the policy's own: pass policy.Policy.Meters.
+	Meters map[string]*policy.Meter
 	// Account, if not empty, leaves out every other account.
 	Account string
 	// From and To bound the events' times, as [From, To). They may be any instants.
@@ -41,10 +46,15 @@ type Query struct {
 	Window   Window
 	// Zone is the zone that windows follow and that rows are given in. The default is UTC.
 	Zone *time.Location
-	// GroupBy names dimensions: account, key, plan, route, method, call, status and limit.
+	// GroupBy names dimensions. A built-in meter has account, key, plan, route, method, call, status and limit. A meter of
+	// the policy has account and the fields of its group_by.
 	GroupBy []string
 	// Filters keeps the events that have, for each dimension named, one of the values given.
 	Filters map[string][]string
+	// Top, if not 0, keeps that many groups: those with the highest values over the whole range.
+	Top int
+	// Offset skips rows, and Limit, if not 0, ends the answer after that many. Limit is at most MaxRows+1.
+	Offset, Limit int
 }
 
 // A Row is one group's usage in one window.
