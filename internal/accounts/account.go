@@ -8,6 +8,7 @@ package accounts
 import (
 	"fmt"
 	"maps"
+	"sort"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -61,6 +62,12 @@ type Account struct {
 // Stale reports whether the account has changed, or one of its keys was revoked or rotated, since this snapshot.
 // Whatever was cached from it must then be looked up again. Adding keys makes nothing stale. It is one atomic load.
 func (a *Account) Stale() bool { return a.stale.Load() }
+
+// TermsAt returns the terms that were in force at t.
+func (a *Account) TermsAt(t time.Time) Terms {
+	later := sort.Search(len(a.History), func(i int) bool { return a.History[i].Since.After(t) })
+	return a.History[max(later-1, 0)].Terms
+}
 
 // with returns the snapshot that follows a once v is in force. A nil a is an account that does not exist yet.
 func (a *Account) with(id string, v Version) (*Account, error) {

@@ -3,6 +3,7 @@ package accounts
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -81,6 +82,20 @@ func (m *Mirror) Account(id string) *Account {
 		return s.account(id)
 	}
 	return nil
+}
+
+// Key returns the key with an id, whether or not it is active.
+func (m *Mirror) Key(id string) (key Key, ok bool) {
+	var parsed keyID
+	s := m.state.Load()
+	if s == nil || !strings.HasPrefix(id, keyIDPrefix) || parsed.UnmarshalText([]byte(id)) != nil {
+		return Key{}, false
+	}
+	e, account := s.key(parsed)
+	if account == nil {
+		return Key{}, false
+	}
+	return e.key(parsed), true
 }
 
 // Lookup finds the key with a secret, from memory. It fails with ErrKeyRevoked, which is final, or with ErrKeyUnknown,

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/weirmeter/weir/pkg/meter"
 	"github.com/weirmeter/weir/pkg/policy"
 )
 
@@ -102,7 +101,8 @@ func (p Patch) apply(t Terms, rules *policy.Policy) (Terms, error) {
 		return t, nil
 	}
 
-	limits := limitNames(rules, plan)
+	most := limitsOf(rules, plan)
+	limits := slices.Sorted(maps.Keys(most))
 	t.Overrides = maps.Clone(t.Overrides)
 	for _, written := range slices.Sorted(maps.Keys(p.Overrides)) {
 		name := written
@@ -115,8 +115,8 @@ func (p Patch) apply(t Terms, rules *policy.Policy) (Terms, error) {
 			delete(t.Overrides, name)
 		case !slices.Contains(limits, name):
 			return t, refuse(ErrInvalid, "there is no limit %.60q to override: plan %q and the routes have %s", name, t.Plan, listed(limits))
-		case *n < 0 || *n > meter.MaxAmount:
-			return t, refuse(ErrInvalid, "the override of %q is %d, and must be from 0 to %d", name, *n, meter.MaxAmount)
+		case *n < 0 || *n > most[name]:
+			return t, refuse(ErrInvalid, "the override of %q is %d, and must be from 0 to %d", name, *n, most[name])
 		case t.Overrides == nil:
 			t.Overrides = map[string]int64{name: *n}
 		default:
@@ -126,16 +126,17 @@ func (p Patch) apply(t Terms, rules *policy.Policy) (Terms, error) {
 	return t, nil
 }
 
-// limitNames returns the limits that an account on plan can meet.
-func limitNames(rules *policy.Policy, plan *policy.Plan) (names []string) {
+// limitsOf returns the names of the limits that an account on plan can meet, and the highest override of each.
+func limitsOf(rules *policy.Policy, plan *policy.Plan) map[string]int64 {
 	limits := slices.Clone(plan.Limits)
 	for _, route := range rules.Routes {
 		limits = append(limits, route.Limits...)
 	}
+	most := map[string]int64{}
 	for _, l := range limits {
-		names = append(names, l.Name)
+		most[l.Name] = l.Most()
 	}
-	return names
+	return most
 }
 
 // spelled returns the one name that differs from written only in letter case, or else written.

@@ -33,9 +33,30 @@ func (m *Mirror) GetPolicies(ctx context.Context) ([]PolicyVersion, error) {
 	return slices.Clip(*s.policies.Load()), nil
 }
 
-// SetPolicy puts a policy in force, unless it drops a plan that an account is on. The text that is already in force
-// makes no new version. It ends the demo.
+// Policies is [Mirror.GetPolicies] from memory, without waiting for changes that are on their way.
+func (m *Mirror) Policies() []PolicyVersion {
+	if s := m.state.Load(); s != nil {
+		return slices.Clip(*s.policies.Load())
+	}
+	return nil
+}
+
+// CheckPolicy says why an edge could not enforce p, with ErrInvalid.
+func CheckPolicy(p *policy.Policy) error {
+	for _, l := range p.Limits {
+		if l.Unit == policy.Spend {
+			return refuse(ErrInvalid, "limit %q: an edge cannot enforce a spend limit; limit requests, cu or a meter", l.Name)
+		}
+	}
+	return nil
+}
+
+// SetPolicy puts a policy in force, unless it fails [CheckPolicy] or drops a plan that an account is on. The text that
+// is already in force makes no new version. It ends the demo.
 func (r *Registry) SetPolicy(ctx context.Context, p *policy.Policy) (v PolicyVersion, changed bool, err error) {
+	if err := CheckPolicy(p); err != nil {
+		return PolicyVersion{}, false, err
+	}
 	s, err := r.commit(ctx, func(s *state, c *change) error {
 		latest := s.latestPolicy()
 		if latest != nil && !latest.Demo && bytes.Equal(latest.Source, p.Source) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/api/ingestapi"
 	"github.com/weirmeter/weir/pkg/policy"
 )
@@ -29,6 +31,10 @@ func (p *policyCheck) Run(c *console) error {
 		rules, err := policy.Load(file)
 		if err != nil {
 			faults = append(faults, err)
+			continue
+		}
+		if err := accounts.CheckPolicy(rules); err != nil {
+			faults = append(faults, fmt.Errorf("%s: %w", file, err))
 			continue
 		}
 		c.sayf("%s is valid: %s, %s, %s.", file,

@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"net/netip"
+	"strconv"
 	"unsafe"
 
 	"github.com/dchest/siphash"
@@ -84,6 +85,9 @@ func (h *Hasher) Limit(l *policy.Limit) Namer {
 		family = "concurrent"
 	}
 	purpose := []string{"counter", l.Name, l.Unit.String(), l.Meter, family}
+	if l.Unit == policy.Metered {
+		purpose = append(purpose, strconv.Itoa(int(l.Decimals()))) // use in other units would be misread
+	}
 	for _, by := range l.By {
 		purpose = append(purpose, by.String())
 	}

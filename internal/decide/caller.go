@@ -6,6 +6,7 @@ import (
 	"github.com/dgraph-io/ristretto/v2"
 
 	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/pkg/meter"
 	"github.com/weirmeter/weir/pkg/policy"
 )
@@ -26,9 +27,9 @@ type caller struct {
 	calendar  *meter.Calendar
 	readsBody bool
 	Identity
-	keyHash, accountHash uint64
-	routeRules           map[*policy.Limit]*meter.Limit // only those with an override
-	room                 [2]boundLimit                  // saves most plans a trip to memory
+	hashes     charges.Caller
+	routeRules map[*policy.Limit]*meter.Limit // only those with an override
+	room       [2]boundLimit                  // saves most plans a trip to memory
 }
 
 // A boundLimit is a limit as it applies to one caller.
@@ -54,44 +55,21 @@ func (r *Rules) bind(id Identity, subject string, account *accounts.Account) *ca
 		return nil
 	}
 	c.readsBody = plan.ReadsBody
-	c.keyHash, c.accountHash = r.hasher.Key(id.Account, subject), r.hasher.Text(id.Account)
+	c.hashes = r.Caller(id.Account, subject)
 	c.limits = c.room[:0]
 	for _, l := range plan.Limits {
-		c.limits = append(c.limits, boundLimit{l, r.rule(l, overrides), c.fixedCounter(l)})
+		counter, _ := r.Counter(l, c.hashes, nil)
+		c.limits = append(c.limits, boundLimit{l, r.Rule(l, overrides), counter})
 	}
 	if len(overrides) > 0 {
 		c.routeRules = map[*policy.Limit]*meter.Limit{}
 		for _, l := range r.Limits {
-			if rule := r.rule(l, overrides); rule != &l.Rule {
+			if rule := r.Rule(l, overrides); rule != &l.Rule {
 				c.routeRules[l] = rule
 			}
 		}
 	}
 	return c
-}
-
-// value returns the hash of a source that depends on the caller alone.
-func (c *caller) value(kind policy.SourceKind) (hash uint64, ok bool) {
-	switch kind {
-	case policy.Key:
-		return c.keyHash, true
-	case policy.Account:
-		return c.accountHash, true
-	default:
-		return 0, kind == policy.Global
-	}
-}
-
-func (c *caller) fixedCounter(l *policy.Limit) meter.CounterID {
-	values := make([]uint64, 0, 4)
-	for _, by := range l.By {
-		v, ok := c.value(by.Kind)
-		if !ok {
-			return 0
-		}
-		values = append(values, v)
-	}
-	return c.rules.namers[l.Index].Counter(values)
 }
 
 // fresh reports whether nothing that c was compiled from has changed. It is asked on every use, so the cache needs no

@@ -100,7 +100,7 @@ func (c *Check) clientHash() uint64 {
 		if proxies := c.Rules.TrustedProxies; len(proxies) > 0 {
 			client = clientip.Resolve(client, c.Header["X-Forwarded-For"], proxies.Contains)
 		}
-		c.event.IP = c.Rules.hasher.IP(client)
+		c.event.IP = c.Rules.Hasher.IP(client)
 	}
 	return c.event.IP
 }

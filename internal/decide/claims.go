@@ -63,46 +63,43 @@ func (c *Check) claimOne(l boundLimit, body []byte) error {
 		return nil
 	}
 	if l.counter == 0 {
-		values := make([]uint64, 0, 4)
 		for _, by := range l.By {
-			v, err := c.value(by, body)
-			if err != nil {
+			if err := c.note(by, body); err != nil {
 				return err
 			}
-			values = append(values, v)
 		}
-		l.counter = c.Rules.namers[l.Index].Counter(values)
+		c.event.Subjects = c.subjects
+		l.counter, _ = c.Rules.Counter(l.Limit, c.caller.hashes, &c.event)
 	}
 	c.limits = append(c.limits, l.Limit)
 	c.claims = append(c.claims, meter.Claim{Limit: l.rule, Counter: l.counter, Cost: l.Amount(c.quote.Cost), Calendar: c.caller.calendar})
 	return nil
 }
 
-// value returns the hash of what a limit counts by, and notes it for the event.
-func (c *Check) value(by policy.Source, body []byte) (hash uint64, err error) {
-	if hash, ok := c.caller.value(by.Kind); ok {
-		return hash, nil
-	}
+// note puts in the event the hash of what a limit counts by.
+func (c *Check) note(by policy.Source, body []byte) (err error) {
 	switch by.Kind {
 	case policy.IP:
-		return c.clientHash(), nil
-	case policy.Person:
-		return c.event.Person, nil
+		c.clientHash()
+		return nil
+	case policy.Key, policy.Account, policy.Global, policy.Person:
+		return nil
 	}
 	for _, s := range c.subjects {
 		if s.By == by.String() {
-			return s.Hash, nil
+			return nil
 		}
 	}
+	var hash uint64
 	if by.Kind == policy.JSON {
 		hash, err = c.field(by.Name, body)
 	} else {
 		var text string
 		text, err = c.text(by)
-		hash = c.Rules.hasher.Text(text)
+		hash = c.Rules.Hasher.Text(text)
 	}
 	c.subjects = append(c.subjects, events.Subject{By: by.String(), Hash: hash})
-	return hash, err
+	return err
 }
 
 func (c *Check) field(name string, body []byte) (hash uint64, err error) {
@@ -113,5 +110,5 @@ func (c *Check) field(name string, body []byte) (hash uint64, err error) {
 	if twin, err := queryValue(c.URL.RawQuery, name); err != nil || twin != "" && twin != string(c.buf) {
 		return 0, fmt.Errorf("the query and the body have different values for %s", name)
 	}
-	return c.Rules.hasher.Bytes(c.buf), nil
+	return c.Rules.Hasher.Bytes(c.buf), nil
 }

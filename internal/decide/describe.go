@@ -65,9 +65,9 @@ func (c *Check) Describe(h *Headers) {
 		return
 	}
 	if c.Rules.Headers.XRateLimit {
-		cl := &c.claims[shown]
+		cl, l := &c.claims[shown], c.limits[shown]
 		free := h.digits[:0]
-		for i, n := range [...]int64{cl.Limit.Capacity(), cl.Remaining, seconds(time.Duration(cl.Reset))} {
+		for i, n := range [...]int64{l.Whole(cl.Limit.Capacity()), l.Whole(cl.Remaining), seconds(time.Duration(cl.Reset))} {
 			text := strconv.AppendInt(free, n, 10)
 			h.values[i], free = unsafe.String(&text[0], len(text)), text[len(text):]
 		}
@@ -88,14 +88,16 @@ func (c *Check) ietf() *[2]string {
 		if status != nil {
 			status, rules = append(status, ", "...), append(rules, ", "...)
 		}
-		status = fmt.Appendf(status, "%+q;r=%d;t=%d", l.Name, cl.Remaining, max(seconds(cl.Reset.Sub(c.decidedAt())), 0))
-		rules = fmt.Appendf(rules, "%+q;q=%d", l.Name, cl.Limit.Max)
+		status = fmt.Appendf(status, "%+q;r=%d;t=%d", l.Name, l.Whole(cl.Remaining), max(seconds(cl.Reset.Sub(c.decidedAt())), 0))
+		rules = fmt.Appendf(rules, "%+q;q=%d", l.Name, l.Whole(cl.Limit.Max))
 		if l.Unit == policy.Concurrent {
 			rules = append(rules, `;qu="concurrent-requests"`...)
 			continue
 		}
 		if rules = fmt.Appendf(rules, ";w=%d", c.window(cl)); l.Unit == policy.CU {
 			rules = append(rules, `;weir-unit="cu"`...)
+		} else if l.Unit == policy.Metered {
+			rules = fmt.Appendf(rules, ";weir-unit=%+q", l.Meter)
 		}
 	}
 	return &[2]string{string(status), string(rules)}
@@ -132,19 +134,30 @@ func (c *Check) Refusal() (limit string, retryAfter int64) {
 	return c.event.Limit, max(seconds(c.claims[c.refusing].Reset.Sub(c.now)), 1)
 }
 
+// HeaderRequestID is the response header for [Check.RequestID].
+const HeaderRequestID = "Weir-Request-Id"
+
+// RequestID returns the id under which a refused or rejected request was recorded, or "" if it was not.
+func (c *Check) RequestID() string {
+	if c.event.RequestID == 0 {
+		return ""
+	}
+	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), c.event.RequestID))
+}
+
 // RefusalBody returns the policy's body for the 429.
 func (c *Check) RefusalBody() []byte {
-	cl := &c.claims[c.refusing]
+	cl, l := &c.claims[c.refusing], c.limits[c.refusing]
 	name, retryAfter := c.Refusal()
 	c.buf = c.Rules.Refusal.AppendBody(c.buf[:0], &policy.RefusalValues{
 		Name:       name,
-		Limit:      cl.Limit.Max,
-		Remaining:  cl.Remaining,
+		Limit:      l.Whole(cl.Limit.Max),
+		Remaining:  l.Whole(cl.Remaining),
 		Window:     c.window(cl),
 		RetryAfter: retryAfter,
 		Reset:      seconds(time.Duration(cl.Reset)),
 		Time:       c.now.Std(),
-		RequestID:  hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), c.event.RequestID)),
+		RequestID:  c.RequestID(),
 	})
 	return c.buf
 }

@@ -96,7 +96,7 @@ func (c *Check) lookUp(ctx context.Context, secret string, verify bool) (*caller
 			return nil, accounts.ErrKeyUnknown
 		}
 		if id.KeyID == "" {
-			id.KeyID = fmt.Sprintf("key_%016x", c.Rules.hasher.Key("", secret))
+			id.KeyID = fmt.Sprintf("key_%016x", c.Rules.Hasher.Key("", secret))
 		}
 		return c.Rules.bind(id, id.KeyID, nil), nil
 	}

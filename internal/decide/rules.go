@@ -6,25 +6,14 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/weirmeter/weir/internal/counterid"
-	"github.com/weirmeter/weir/pkg/meter"
+	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/pkg/policy"
 )
 
 // ErrNoPolicy means that no policy has been loaded.
 var ErrNoPolicy = errors.New("no policy has been loaded")
-
-// CheckPolicy says why an edge could not enforce p.
-func CheckPolicy(p *policy.Policy) error {
-	for _, l := range p.Limits {
-		if l.Unit == policy.Metered || l.Unit == policy.Spend {
-			return fmt.Errorf("limit %q: an edge cannot enforce a %s limit; use requests, cu or concurrent", l.Name, l.Unit)
-		}
-	}
-	return nil
-}
 
 // An edition is the outcome of the latest policy offered. If that was refused, the rules before it stay in force.
 type edition struct {
@@ -35,23 +24,17 @@ type edition struct {
 
 // Rules are a policy compiled under a secret.
 type Rules struct {
-	*policy.Policy
-	hasher counterid.Hasher
-	namers []counterid.Namer // by Limit.Index
+	*charges.Rules
 	// headers maps the headers that are read to true, and their spellings with - for _ to false.
 	headers     map[string]bool
 	underscores bool // in some header that is read
 	anonymous   caller
-
-	mu         sync.Mutex
-	overridden meter.Limits
 }
 
 func compile(p *policy.Policy, secret []byte) *Rules {
-	r := &Rules{Policy: p, hasher: counterid.NewHasher(secret), headers: map[string]bool{}, overridden: meter.Limits{}}
+	r := &Rules{Rules: charges.Compile(p, secret), headers: map[string]bool{}}
 	sources := slices.Concat(p.Identify.Key, p.Identify.Person)
 	for _, l := range p.Limits {
-		r.namers = append(r.namers, r.hasher.Limit(l))
 		sources = append(sources, l.By...)
 	}
 	for _, s := range sources {
@@ -77,17 +60,6 @@ func (r *Rules) Mimics(name string) bool {
 	}
 	_, alike := r.headers[dashed(name)]
 	return alike && !r.headers[name]
-}
-
-// rule returns what l is for an account with those overrides.
-func (r *Rules) rule(l *policy.Limit, overrides map[string]int64) *meter.Limit {
-	n, ok := overrides[l.Name]
-	if !ok {
-		return &l.Rule
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.overridden.Intern(l.Override(n))
 }
 
 // Rules returns the rules in force, or nil if there are none. The error says why the latest policy is not in force.
@@ -130,7 +102,7 @@ func (d *Decider) SetPolicy(p *policy.Policy) error {
 }
 
 func (d *Decider) installLocked(p *policy.Policy, secret []byte) error {
-	if err := CheckPolicy(p); err != nil {
+	if err := accounts.CheckPolicy(p); err != nil {
 		return err
 	}
 	d.cfg.Edge.SetRefuseOnOutage(p.OnOutage == policy.OutageRefuse)

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/weircost"
 	"github.com/weirmeter/weir/pkg/meter"
-	"github.com/weirmeter/weir/pkg/policy"
 )
 
 // StatusAbandoned is recorded for a request that was given up before it had a status: its client left, or the edge
@@ -73,17 +73,15 @@ func (c *Check) settle() {
 			c.d.warn.Warn().Err(cost.err).Str("route", c.event.Route).Msg("ignored a malformed Weir-Cost")
 		}
 		if c.event.Fields = cost.Fields; cost.HasCU {
-			if final.Throughput == final.CU { // a throughput that the policy gives apart is not an estimate
-				final.Throughput = cost.CU
-			}
-			final.CU = cost.CU
+			final = final.Settled(cost.CU)
 		}
 	}
 
+	end := charges.Ending{Cost: final, Fields: c.event.Fields, Status: status, Billed: billed}
 	var now meter.Time
 	for i := range c.claims {
 		cl := &c.claims[i]
-		amount := finalAmount(c.limits[i], final, status, billed)
+		amount := end.Leaves(c.limits[i])
 		if amount != cl.Cost || cl.Limit.Deferred {
 			now = c.d.cfg.Clock.Now()
 			c.d.cfg.Edge.Settle(now, cl, amount)
@@ -101,16 +99,4 @@ func (c *Check) settle() {
 		e.CU = final.CU
 	}
 	c.record()
-}
-
-// finalAmount returns what a finished request leaves on a limit.
-func finalAmount(l *policy.Limit, final policy.Cost, status int, billed bool) int64 {
-	counts := billed || !l.Rule.Kind.IsQuota()
-	if l.Rule.Deferred {
-		counts = l.Count.Has(status)
-	}
-	if !counts || l.Rule.Kind == meter.Concurrent {
-		return 0
-	}
-	return l.Amount(final)
 }

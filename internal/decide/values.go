@@ -133,6 +133,6 @@ func (c *Check) findPerson() (err error) {
 			c.person, err = c.text(source)
 		}
 	}
-	c.event.Person = c.Rules.hasher.Text(c.person)
+	c.event.Person = c.Rules.Hasher.Text(c.person)
 	return err
 }

@@ -38,6 +38,8 @@ type Meter struct {
 	// Where keeps only events whose fields have these values. A number is in plain notation, with no trailing zeros.
 	Where   map[string]string
 	GroupBy []string
+	// Decimals is how many decimal places of each value a limit on the meter counts. Usage and bills keep them all.
+	Decimals int32
 }
 
 // A Price is what a plan costs for one period.

@@ -17,6 +17,15 @@ func (c Cost) plus(d Cost) Cost {
 	return Cost{min(c.CU+d.CU, meter.MaxAmount), min(c.Throughput+d.Throughput, meter.MaxAmount)}
 }
 
+// Settled returns the cost of a call that turned out to cost cu. A throughput that the policy gives apart is not an
+// estimate, so it stays.
+func (c Cost) Settled(cu int64) Cost {
+	if c.Throughput == c.CU {
+		return Cost{cu, cu}
+	}
+	return Cost{cu, c.Throughput}
+}
+
 // A Quote is the cost of a whole request, or of one message on a socket.
 type Quote struct {
 	Cost

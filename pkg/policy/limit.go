@@ -18,7 +18,7 @@ const (
 	CU
 	// Concurrent counts requests in flight.
 	Concurrent
-	// Metered counts the sum of [Limit.Meter].
+	// Metered counts the sum of [Limit.Meter], in fixed point: see [Limit.Decimals].
 	Metered
 	// Spend counts a period's charges, in the minor unit of the plan's currency.
 	Spend
@@ -45,12 +45,13 @@ type Limit struct {
 	// Rule is what the counter is held to.
 	Rule meter.Limit
 
-	digits int32 // of the currency's minor unit, for Spend
+	digits int32  // the decimal places of the counter: the meter's, or those of the currency's minor unit
+	meter  *Meter // of a Metered limit
 }
 
 // Override returns the rule for an account whose override of this limit is n, which is clamped to between 0 and
 // [meter.MaxAmount]. A bucket's burst is scaled by the same factor, rounded up, so that it takes as long to refill as
-// before. For a Spend limit n is in whole units of the currency, as in the file.
+// before. As in the file, n is in whole units of a meter or a currency.
 func (l *Limit) Override(n int64) meter.Limit {
 	rule := l.Rule
 	rule.Max = clampAmount(decimal.New(max(n, 0), l.digits))

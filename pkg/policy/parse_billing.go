@@ -8,6 +8,9 @@ import (
 	"github.com/shopspring/decimal"
 )
 
+// A counter has 15 digits, which a meter's decimals split between the whole part and the fraction.
+const defaultDecimals, maxDecimals = 6, 12
+
 var builtInMeters = []string{MeterRequests, MeterRefused, MeterCU}
 
 func (p *parser) meters(it *item) {
@@ -16,11 +19,18 @@ func (p *parser) meters(it *item) {
 		if slices.Contains(builtInMeters, it.name) {
 			p.at(it.line, "%q is a built-in meter: give this one another name", it.name)
 		}
-		fields := p.fields(it, "a meter", "event", "sum", "max", "latest", "unique", "where", "group_by")
+		fields := p.fields(it, "a meter", "event", "sum", "max", "latest", "unique", "where", "group_by", "decimals")
 		p.require(it, fields, "a meter", "event")
 		m := &Meter{Name: it.name, Aggregate: Aggregate(p.choose(fields, aggregates[1:]) + 1), Where: map[string]string{}}
 		m.Event, _ = p.text(fields["event"])
 		m.Field, _ = p.text(fields[m.Aggregate.String()])
+		if m.Aggregate != Sum {
+			p.forbid(fields, "is only for a meter that sums", "decimals")
+		} else if places := p.amount(fields["decimals"], defaultDecimals); places > maxDecimals {
+			p.at(fields["decimals"].line, "decimals must be from 0 to %d", maxDecimals)
+		} else {
+			m.Decimals = int32(places)
+		}
 		for _, entry := range p.mapping(fields["where"]) {
 			m.Where[entry.name] = p.whereValue(entry)
 		}

@@ -56,7 +56,10 @@ func (p *parser) limit(it *item, price *Price) *Limit {
 	rule.Lockout = p.duration(fields["lockout"], time.Millisecond, 0)
 	rule.Shadow = p.flag(fields["shadow"])
 	sync := p.word(fields["sync"], "async", "strict")
-	rule.Strict = !rule.Shadow && (sync == 1 || sync < 0 && (rule.Kind.IsQuota() || rule.Lockout > 0))
+	if sync == 1 && rule.Afterwards {
+		p.at(fields["sync"].line, "a limit on a meter cannot be strict, since its use is known only afterwards")
+	}
+	rule.Strict = !rule.Shadow && !rule.Afterwards && (sync == 1 || sync < 0 && (rule.Kind.IsQuota() || rule.Lockout > 0))
 	return l
 }
 
@@ -74,10 +77,7 @@ func (p *parser) limitAmount(l *Limit, it *item, fields map[string]*item, price 
 	switch l.Unit {
 	case Metered:
 		p.require(it, fields, "a limit on a meter", "max")
-		l.Meter, l.Rule.Max = p.meterName(amount), p.amount(fields["max"], 0)
-		if m := p.policy.Meters[l.Meter]; m != nil && m.Aggregate != Sum && m.Aggregate != Count {
-			p.at(amount.line, "only a meter that sums or counts can be limited, and %q is a %s meter", m.Name, m.Aggregate)
-		}
+		p.limitMeter(l, amount, fields["max"])
 	case Spend:
 		if price == nil {
 			p.at(amount.line, "spend is only for a limit of a plan that has a price")
@@ -91,6 +91,28 @@ func (p *parser) limitAmount(l *Limit, it *item, fields map[string]*item, price 
 	default:
 		l.Rule.Max = p.amount(amount, 0)
 	}
+}
+
+func (p *parser) limitMeter(l *Limit, name, most *item) {
+	meterName, n := p.meterName(name), p.amount(most, 0)
+	switch m := p.policy.Meters[meterName]; {
+	case meterName == MeterRequests:
+		l.Unit = Requests
+	case meterName == MeterCU:
+		l.Unit = CU
+	case meterName == MeterRefused:
+		p.at(name.line, "refusals cannot be limited, since a refused request is charged to no limit")
+	case m == nil:
+	case m.Aggregate != Sum && m.Aggregate != Count:
+		p.at(name.line, "only a meter that sums or counts can be limited, and %q is a %s meter", m.Name, m.Aggregate)
+	default:
+		l.Meter, l.meter, l.digits, l.Rule.Afterwards = m.Name, m, m.Decimals, true
+		if n > l.Most() {
+			p.at(most.line, "max may be %d at most, since meter %q counts to %d decimal places: give the meter fewer, such as \"decimals: 0\"",
+				l.Most(), m.Name, m.Decimals)
+		}
+	}
+	l.Rule.Max = min(n, l.Most()) * l.scale()
 }
 
 func (p *parser) limitWindow(l *Limit, it *item, fields map[string]*item) {
@@ -123,7 +145,10 @@ func (p *parser) limitWindow(l *Limit, it *item, fields map[string]*item) {
 		}
 		if rule.Burst = p.amount(burst, 1); rule.Burst == 0 {
 			p.at(burst.line, "burst must be at least 1")
+		} else if rule.Burst > l.Most() {
+			p.at(burst.line, "burst may be %d at most", l.Most())
 		}
+		rule.Burst = min(rule.Burst, l.Most()) * l.scale()
 	}
 }
 

@@ -126,6 +126,9 @@ func (p *parser) handle(pattern string) (cause string) {
 	return ""
 }
 
+// plausibleHost tells a host from the first segment of a path, such as v1, api or v1.2.
+var plausibleHost = regexp.MustCompile(`(?i)^(localhost|.+\.|.+\.[a-z][a-z0-9-]+|\d+(\.\d+){3}|.*:.*:.*)$`)
+
 // pitfall says why a pattern that ServeMux accepts would not match the requests that its author has in mind.
 func (p *pattern) pitfall() string {
 	if p.method != strings.ToUpper(p.method) {
@@ -134,6 +137,9 @@ func (p *pattern) pitfall() string {
 	isMethod := slices.Contains([]string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}, p.host)
 	if isMethod || !httpguts.ValidHostHeader(p.host) || strings.Contains(p.host, "*") || strings.Count(p.host, ":") == 1 {
 		return "write one method and a plain space, then a path that starts with / or with a host that has no scheme, port or *"
+	}
+	if p.host != "" && !plausibleHost.MatchString(p.host) {
+		return fmt.Sprintf("the path must start with /, or %q is read as a host; if it is one, write it with a final dot", p.host)
 	}
 	for i, s := range p.segments {
 		switch {

@@ -105,7 +105,7 @@ func TestLimitRules(t *testing.T) {
 		{"concurrent: 4, by: global", "[global]", meter.Limit{Kind: meter.Concurrent, Max: 4}},
 		{"requests: 5, per: 1m, count: 4xx, lockout: 1h", "[key]", meter.Limit{Max: 5, Per: time.Minute, Lockout: time.Hour, Deferred: true, Strict: true}},
 		{"spend: 12.50", "[account]", meter.Limit{Kind: meter.Month, Max: 1250, Strict: true}},
-		{"meter: jobs, max: 7, per: 1h", "[account]", meter.Limit{Max: 7, Per: time.Hour}},
+		{"meter: jobs, max: 7, per: 1h", "[account]", meter.Limit{Afterwards: true, Max: 7, Per: time.Hour}},
 	} {
 		l := parse(t, "meters: {jobs: {event: job}}\n"+withLimit(c.fields)).Plans["a"].Limit("l")
 		c.want.Dearest = 1
@@ -165,7 +165,7 @@ plans:
         - {meter: cu, included: 100, package: {size: 10, price: "0.45"}}
         - {meter: tokens, volume: [{up_to: 5, flat: 50}, {unit: 0.1}]}`)
 	equal(t, "meter", *p.Meters["tokens"], policy.Meter{
-		Name: "tokens", Event: "request", Aggregate: policy.Sum, Field: "input", GroupBy: []string{"model"},
+		Name: "tokens", Event: "request", Aggregate: policy.Sum, Field: "input", GroupBy: []string{"model"}, Decimals: 6,
 		Where: map[string]string{"tier": "1.5", "zip": "01.0", "fast": "true"},
 	})
 	equal(t, "price", fmt.Sprint(*p.Plans["a"].Price),
