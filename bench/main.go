@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,7 @@ var (
 	rounds  = flag.Int("rounds", 5, "how many turns each contender gets; the median counts")
 	turn    = flag.Duration("turn", 2*time.Second, "the length of one turn")
 	sustain = flag.Duration("sustain", time.Minute, "the length of the pipeline's run; the ledger's count under wrk takes half")
+	profile = flag.String("cpuprofile", "", "write this process's CPU profile to a file")
 	stored  = flag.Int("events", 20_000_000, "how many events the ledger holds for queries and deduplication")
 )
 
@@ -49,6 +51,10 @@ func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
+	if *profile != "" {
+		ok(pprof.StartCPUProfile(must(os.Create(*profile))))
+		defer pprof.StopCPUProfile()
+	}
 	tools := must(os.MkdirTemp("", "weir-bench-"))
 	defer os.RemoveAll(tools)
 	fmt.Println("| Work | Weir | Peer | Ratio | Target | |\n|---|--:|---|--:|--:|---|")
