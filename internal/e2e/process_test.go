@@ -115,6 +115,20 @@ func (p *process) kill() {
 	}
 }
 
+// killChildren kills the processes that this one started.
+func (p *process) killChildren() {
+	p.t.Helper()
+	pids := children(p.t, p.cmd.Process.Pid)
+	if len(pids) == 0 {
+		p.t.Fatalf("%s has no child", p.program)
+	}
+	for _, text := range pids {
+		pid, err := strconv.Atoi(text)
+		expect.NoError(p.t, err)
+		expect.NoError(p.t, syscall.Kill(pid, syscall.SIGKILL))
+	}
+}
+
 // stop ends the process, and expects success unless the signal is SIGKILL.
 func (p *process) stop(s syscall.Signal) {
 	p.t.Helper()

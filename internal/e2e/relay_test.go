@@ -11,7 +11,7 @@ import (
 	"github.com/weirmeter/weir/internal/expect"
 )
 
-// A step is a point in a writer's work that shows in its traffic.
+// A step is a point in a process's work that shows in its traffic.
 type step string
 
 const (
@@ -20,6 +20,7 @@ const (
 	sendingRows   step = "sending rows"
 	hearingStored step = "hearing that the rows are stored"
 	acknowledging step = "acknowledging"
+	hearingLogged step = "hearing that a batch is in the log"
 	rollingUp     step = "rolling up"
 	sealing       step = "sealing"
 )
@@ -134,6 +135,8 @@ func (c *conversation) follow(data []byte, toServer bool) step {
 		return rollingUp
 	case toServer && has("INSERT INTO seals"):
 		return sealing
+	case !toServer && has(`{"stream":"`+bus.LogStream+`"`):
+		return hearingLogged
 	case !has("$JS.ACK.") || !has("."+bus.LogStream+"."):
 		return ""
 	case toServer:
