@@ -19,6 +19,7 @@ func (l *Limit) durable() bool {
 // Changed returns the counters charged since the last call, of quotas, lockouts and windows of an hour or more.
 // An edge that is Alone must be asked regularly; one in a fleet must not be asked.
 func (e *Edge) Changed() []Record {
+	e.Flush()
 	var records []Record
 	seen := map[CounterID]bool{}
 	for i := range e.table {
@@ -28,6 +29,7 @@ func (e *Edge) Changed() []Record {
 			id := s.outbox[j].Counter
 			if c := s.counters[id]; c != nil && !seen[id] {
 				seen[id] = true
+				e.flushRunLocked(id, c)
 				use := c.clone()
 				use.Open = 0 // requests in flight end with the process
 				records = append(records, Record{Counter: id, Expires: use.end(c.limit), Limit: *c.limit, Use: use})
@@ -46,7 +48,7 @@ func (e *Edge) Restore(now Time, records []Record) {
 		r.Use.rebase(&r.Limit, now)
 		s := e.table.shard(r.Counter)
 		s.Lock()
-		s.counters[r.Counter] = &counter{Use: r.Use, limit: limits.Intern(r.Limit)}
+		*s.counterLocked(r.Counter, nil) = counter{Use: r.Use, limit: limits.Intern(r.Limit)}
 		s.Unlock()
 	}
 }

@@ -7,6 +7,8 @@ type CounterID uint64
 type Claim struct {
 	Limit   *Limit
 	Counter CounterID
+	// Handle is optional. It must always come with the same Counter.
+	Handle *Handle
 	// Cost is from 0 to MaxAmount. A cost of 0 passes any limit that is not charged Afterwards.
 	Cost int64
 	// Calendar sets a quota's periods.
@@ -20,10 +22,10 @@ type Claim struct {
 	// in flight, it is a second away.
 	Reset Time
 
-	counter *counter // valid only while its shard is locked
-	charged bool
-	expiry  Time // of the slot that was charged
-	term    Time // of the lease that was spent, if any
+	counter        *counter // valid only while its shard is locked
+	charged, inRun bool
+	expiry         Time // of the slot that was charged
+	term           Time // of the lease that was spent, if any
 }
 
 // A Verdict is the outcome of a request's claims, taken together.

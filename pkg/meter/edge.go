@@ -68,14 +68,18 @@ func (e *Edge) decideLocked(now Time, claims []Claim, waited bool) Decision {
 	d := Decision{Verdict: Admitted, At: now}
 	for i := range claims {
 		cl := &claims[i]
-		cl.counter = e.table.shard(cl.Counter).counterLocked(cl.Counter, cl.Limit)
+		cl.counter = e.table.findLocked(cl)
 		d.At = max(d.At, cl.counter.At)
 	}
 	leased := false
 	for i := range claims {
 		cl := &claims[i]
+		cl.charged, cl.term, cl.Refused = false, 0, false
+		if cl.inRun = cl.counter.takes(cl, d.At); cl.inRun {
+			continue
+		}
+		e.endRunLocked(cl.Counter, cl.counter)
 		cl.counter.moveTo(cl, d.At)
-		cl.charged, cl.term = false, 0
 		cl.Refused = cl.Limit.room(cl.Cost) > max(cl.counter.free(cl.Limit), 0)
 		if cl.Refused && !cl.Limit.Shadow {
 			d.Verdict = Refused
@@ -101,6 +105,10 @@ func (e *Edge) admitLocked(cl *Claim, at Time) {
 	if cl.Cost == 0 {
 		return
 	}
+	if cl.inRun {
+		e.joinRunLocked(cl, at)
+		return
+	}
 	ch := Charge{Counter: cl.Counter, Limit: l, At: at, Amount: cl.Cost, Expiry: cl.expiry, Whole: true}
 	if l.holdsPlace() {
 		ch.Amount, ch.Open = 0, cl.Cost
@@ -108,12 +116,16 @@ func (e *Edge) admitLocked(cl *Claim, at Time) {
 	if cl.term != 0 {
 		e.spendLocked(cl, &ch, l.room(cl.Cost))
 	}
-	e.chargeLocked(cl.counter, &ch)
+	cl.counter.apply(&ch)
+	e.reportLocked(&ch)
+	e.beginRun(cl.counter, cl.expiry)
 }
 
-func (e *Edge) chargeLocked(c *counter, ch *Charge) {
-	c.apply(ch)
-	if !e.cfg.Alone || ch.Limit.durable() {
+// reports says whether anything outside the edge must hear of the limit's use.
+func (e *Edge) reports(l *Limit) bool { return !e.cfg.Alone || l.durable() }
+
+func (e *Edge) reportLocked(ch *Charge) {
+	if e.reports(ch.Limit) {
 		s := e.table.shard(ch.Counter)
 		s.outbox = append(s.outbox, *ch)
 	}
@@ -122,6 +134,10 @@ func (e *Edge) chargeLocked(c *counter, ch *Charge) {
 // describe fills in the claim's answer from its counter.
 func (cl *Claim) describe() {
 	c, l := cl.counter, cl.Limit
+	if cl.inRun {
+		cl.Used, cl.Remaining, cl.Reset = c.Level, l.Max-c.Level, c.run.reset
+		return
+	}
 	cl.Used, cl.Remaining = c.Total(), max(c.free(l), 0)
 	need := cl.Remaining + 1
 	if cl.Refused {
@@ -144,6 +160,7 @@ func (e *Edge) Settle(now Time, cl *Claim, amount int64) {
 	s := e.table.shard(cl.Counter)
 	s.Lock()
 	c := s.counterLocked(cl.Counter, l)
+	e.endRunLocked(cl.Counter, c)
 	c.advance(c.limit, now)
 	ch := Charge{Counter: cl.Counter, Limit: l, At: c.At, Amount: amount - cl.Cost, Expiry: cl.expiry}
 	if l.holdsPlace() {
@@ -156,7 +173,8 @@ func (e *Edge) Settle(now Time, cl *Claim, amount int64) {
 	if cl.counter = c; cl.term != 0 {
 		e.settleLeaseLocked(cl, &ch, amount-cl.Cost)
 	}
-	e.chargeLocked(c, &ch)
+	c.apply(&ch)
+	e.reportLocked(&ch)
 	s.Unlock()
 	cl.charged = false
 	e.cfg.Wake()
@@ -167,7 +185,8 @@ func (e *Edge) Peek(now Time, cl *Claim) {
 	s := e.table.shard(cl.Counter)
 	s.Lock()
 	defer s.Unlock()
-	cl.counter = s.counterLocked(cl.Counter, cl.Limit)
+	cl.counter, cl.inRun = e.table.findLocked(cl), false
+	e.endRunLocked(cl.Counter, cl.counter)
 	cl.counter.moveTo(cl, now)
 	cl.describe()
 }

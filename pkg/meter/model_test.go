@@ -107,7 +107,7 @@ func TestEachWindowMatchesItsModel(t *testing.T) {
 func TestABusySlidingWindowIsNeverEarlyAndAtMostOnePercentLate(t *testing.T) {
 	for seed := range uint64(5) {
 		rng := rand.New(rand.NewPCG(seed, 0))
-		l := meter.Limit{Max: 150 + rng.Int64N(300), Per: time.Duration(1e6 + rng.Int64N(6e10))}
+		l := meter.Limit{Max: 150 + rng.Int64N(300) + 600*int64(seed%2), Per: time.Duration(1e6 + rng.Int64N(6e10))}
 		s, exact := newStory(t), &model{limit: l, zone: time.UTC}
 		for range 2000 {
 			late := *exact
@@ -147,6 +147,51 @@ func TestDebtKeepsWaitsTrueAndTotalsBounded(t *testing.T) {
 			s.edge.Settle(s.now, &claims[0], cost)
 			total += cost
 			s.wait(time.Duration(rng.Int64N(int64(l.Per) / 4)))
+		}
+	}
+}
+
+// A dearest call as large as the limit keeps an edge off the short way, so the twin takes the long one.
+func TestRunsChangeNoAnswer(t *testing.T) {
+	for seed := range uint64(12) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		short := meter.Limit{Kind: []meter.Kind{meter.Sliding, meter.Fixed, meter.Day}[seed%3], Max: 3000 + rng.Int64N(9000), Per: time.Second}
+		long := short
+		long.Dearest = long.Max
+		limits := []*meter.Limit{&short, &long}
+		edges := []*meter.Edge{meter.NewEdge(meter.EdgeConfig{ID: 1}), meter.NewEdge(meter.EdgeConfig{ID: 2})}
+		handles := []*meter.Handle{{}, nil}
+		var reported, charges [2]int64
+		now := at("2026-01-01T23:59:58Z")
+		for step := range uint64(10_000) {
+			cost, final, settles := rng.Int64N(4), rng.Int64N(4), rng.IntN(50) == 0
+			var answers [2][4]int64
+			for i, e := range edges {
+				claims := []meter.Claim{{Limit: limits[i], Counter: 1, Handle: handles[i], Cost: cost}}
+				d := e.Admit(now, claims)
+				answers[i] = [4]int64{int64(d.Verdict), int64(d.At), claims[0].Remaining, int64(claims[0].Reset)}
+				if settles {
+					e.Settle(now, &claims[0], final)
+				}
+				if step%100 == 99 {
+					e.Flush()
+					e.Drain(step, func(batch []meter.Charge) {
+						for _, c := range batch {
+							reported[i], charges[i] = reported[i]+c.Amount, charges[i]+1
+						}
+					})
+				}
+			}
+			if answers[0] != answers[1] {
+				t.Fatalf("seed %d, step %d: %v by the short way, %v by the long", seed, step, answers[0], answers[1])
+			}
+			if now = now.Add(time.Duration(rng.Int64N(1e6))); step == 7999 {
+				now = now.Add(48 * time.Hour)
+				edges[0].Sweep(now)
+			}
+		}
+		if reported[0] != reported[1] || charges[0] >= charges[1] {
+			t.Errorf("seed %d: reported %v in %v charges", seed, reported, charges)
 		}
 	}
 }

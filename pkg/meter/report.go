@@ -12,6 +12,7 @@ const maxAsks = 2048
 type contact struct {
 	reports     uint64
 	due         Time // of the next heartbeat
+	flushed     Time // when runs were last reported
 	heard       Time
 	epoch, last uint64 // of the latest update
 	whole       uint64
@@ -58,6 +59,7 @@ func (e *Edge) Leave() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.contact.leaving = true
+	e.Flush()
 	e.queueEach(func(c *counter) bool { return c.leases != nil })
 }
 
@@ -88,6 +90,10 @@ func (e *Edge) Poll(now Time) *Report {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	c := &e.contact
+	if now.Sub(c.flushed) >= runEvery-PollEvery {
+		c.flushed = now
+		e.Flush()
+	}
 	if len(e.waiters) > 0 && e.waiters[0].overdue(now) {
 		if now.Sub(c.heard) > MaxWait/2 {
 			e.loseLocked(now)

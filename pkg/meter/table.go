@@ -15,8 +15,10 @@ const (
 
 // A counter is an edge's view of one subject's use of one limit: the last budget, plus its own charges since.
 type counter struct {
+	// A run's fields come first, to share a cache line with At and Level.
+	limit *Limit // nil once the counter has left its shard
+	run   run
 	Use
-	limit  *Limit
 	leases *leases // nil but for strict limits in a fleet
 }
 
@@ -25,6 +27,7 @@ type shard struct {
 	sync.Mutex
 	counters map[CounterID]*counter
 	outbox   []Charge
+	running  []CounterID // those whose runs the outbox lacks
 	sweeper  sweeper
 	_        [64]byte // keeps neighbours' locks off one cache line
 }
@@ -55,6 +58,24 @@ func (s *shard) counterLocked(id CounterID, l *Limit) *counter {
 	if c == nil {
 		c = &counter{limit: l}
 		s.counters[id] = c
+	}
+	return c
+}
+
+// A Handle remembers the way to one counter of one Edge, which saves a look-up. It owns nothing, so it may be dropped
+// at any time. The zero value is ready, and it is safe for concurrent use.
+type Handle struct {
+	counter *counter // guarded by its shard's lock
+}
+
+func (t *table) findLocked(cl *Claim) *counter {
+	h := cl.Handle
+	if h != nil && h.counter != nil && h.counter.limit != nil {
+		return h.counter
+	}
+	c := t.shard(cl.Counter).counterLocked(cl.Counter, cl.Limit)
+	if h != nil {
+		h.counter = c
 	}
 	return c
 }
@@ -99,7 +120,11 @@ func (e *Edge) Sweep(now Time) {
 		s := &e.table[i]
 		s.Lock()
 		s.counters = sweep(&s.sweeper, now, s.counters, func(_ CounterID, c *counter) bool {
-			return c.end(c.limit) <= before && (c.leases == nil || c.leases.ended(c.limit, before))
+			if c.end(c.limit) > before || c.leases != nil && !c.leases.ended(c.limit, before) {
+				return false
+			}
+			*c = counter{}
+			return true
 		})
 		if len(s.outbox) == 0 && cap(s.outbox) > 1024 {
 			s.outbox = nil

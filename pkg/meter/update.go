@@ -70,6 +70,7 @@ func (e *Edge) applyBudget(b *Budget, usable bool) {
 	defer s.Unlock()
 	c := s.counterLocked(b.Counter, b.Limit)
 	if usable {
+		e.endRunLocked(b.Counter, c)
 		for i := range s.outbox {
 			if s.outbox[i].Counter == b.Counter {
 				b.Use.apply(&s.outbox[i])

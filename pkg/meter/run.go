@@ -1,0 +1,98 @@
+package meter
+
+import "time"
+
+const (
+	// runEvery is the longest that a run goes unreported.
+	runEvery = 100 * time.Millisecond
+	// runShare is the part of a limit that one run may hold.
+	runShare = 256
+)
+
+// A run is the short way through a busy counter with plenty of room. Admissions that would all join its newest slot are
+// only added up, and later become one change to that slot and one charge. So they touch one cache line, and cost the log
+// and the reconciler next to nothing.
+//
+// The verdicts are the same. The fleet hears of a run late, but only of a small part of a limit that is over half free.
+type run struct {
+	amount, room int64
+	// until is when the newest slot stops taking admissions or the oldest expires, at reset.
+	until, reset Time
+}
+
+// takes reports whether the claim can join the run.
+func (c *counter) takes(cl *Claim, at Time) bool {
+	return at < c.run.until && cl.Cost <= c.run.room && cl.Limit == c.limit
+}
+
+// beginRun lets admissions join the slot of the one just charged, if they may.
+func (e *Edge) beginRun(c *counter, expiry Time) {
+	l := c.limit
+	room := min(l.Max/runShare, l.Max/2-c.Level)
+	if room <= 0 || len(c.Slots) < exactSlots && !l.aligned() || c.Debt > 0 || c.Open > 0 || l.holdsPlace() || l.Lockout > 0 ||
+		!e.cfg.Alone && (l.leased() || l.Dearest > l.Max/4) {
+		return
+	}
+	until := c.Slots[len(c.Slots)-1].Expiry
+	if until != c.round(l, expiry) {
+		return
+	}
+	if l.Kind == Sliding {
+		until = until.Add(-l.Per)
+	}
+	c.run = run{room: room, until: min(until, c.Slots[0].Expiry), reset: c.Slots[0].Expiry}
+}
+
+func (e *Edge) joinRunLocked(cl *Claim, at Time) {
+	c := cl.counter
+	if c.run.amount == 0 && e.reports(cl.Limit) {
+		s := e.table.shard(cl.Counter)
+		s.running = append(s.running, cl.Counter)
+	}
+	c.At = at
+	c.Level += cl.Cost
+	c.run.amount += cl.Cost
+	c.run.room -= cl.Cost
+}
+
+// flushRunLocked writes the run so far to its slot and to the outbox. The run can go on.
+func (e *Edge) flushRunLocked(id CounterID, c *counter) {
+	if c.run.amount == 0 {
+		return
+	}
+	newest := &c.Slots[len(c.Slots)-1]
+	newest.Amount += c.run.amount
+	ch := Charge{Counter: id, Limit: c.limit, At: c.At, Amount: c.run.amount, Expiry: newest.Expiry}
+	if c.limit.Kind == Sliding {
+		ch.Expiry = c.limit.expiry(c.At, nil)
+	}
+	c.run.amount = 0
+	e.reportLocked(&ch)
+}
+
+// endRunLocked must come before anything else reads the counter's slots or changes it.
+func (e *Edge) endRunLocked(id CounterID, c *counter) {
+	if c.run.until != 0 {
+		e.flushRunLocked(id, c)
+		c.run = run{}
+		e.cfg.Wake()
+	}
+}
+
+// Flush hands all the edge's use to [Edge.Drain]. Call it before the last batch is sealed.
+func (e *Edge) Flush() {
+	for i := range e.table {
+		s := &e.table[i]
+		s.Lock()
+		for _, id := range s.running {
+			if c := s.counters[id]; c != nil {
+				e.flushRunLocked(id, c)
+			}
+		}
+		if len(s.running) > 0 {
+			e.cfg.Wake()
+		}
+		s.running = s.running[:0]
+		s.Unlock()
+	}
+}
