@@ -81,12 +81,13 @@ func (l *Limit) Amount(c Cost) int64 {
 	}
 }
 
-func (l *Limit) countsBy(kind SourceKind) bool {
+// CountsBy reports whether a source of that kind is part of the limit's subject.
+func (l *Limit) CountsBy(kind SourceKind) bool {
 	return slices.ContainsFunc(l.By, func(s Source) bool { return s.Kind == kind })
 }
 
 func readsBody(limits []*Limit) bool {
-	return slices.ContainsFunc(limits, func(l *Limit) bool { return l.countsBy(JSON) })
+	return slices.ContainsFunc(limits, func(l *Limit) bool { return l.CountsBy(JSON) })
 }
 
 func named(limits []*Limit, name string) *Limit {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"net/http"
 	"net/netip"
 	"os"
 	"strings"
@@ -37,7 +36,6 @@ func Load(path string) (*Policy, error) {
 func Parse(filename string, src []byte) (*Policy, error) {
 	p := parser{
 		policy:      &Policy{Plans: map[string]*Plan{}, Meters: map[string]*Meter{}},
-		mux:         http.NewServeMux(),
 		routeLines:  map[string]int{},
 		wildcards:   map[string]bool{},
 		routeLimits: map[string]*Limit{},
@@ -57,7 +55,6 @@ type parser struct {
 	faults
 	policy *Policy
 
-	mux         *http.ServeMux    // the judge of patterns and their conflicts
 	routeLines  map[string]int    // by pattern
 	wildcards   map[string]bool   // of every route
 	routeLimits map[string]*Limit // by name

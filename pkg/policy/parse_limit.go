@@ -165,7 +165,7 @@ func (p *parser) limitSubject(l *Limit, by *item) {
 	}
 	l.By = p.sources(by, Key, Account, IP, Person, Global, Header, Query, Path, JSON)
 	slices.SortFunc(l.By, func(a, b Source) int { return strings.Compare(a.text, b.text) })
-	if len(l.By) > 1 && l.countsBy(Global) {
+	if len(l.By) > 1 && l.CountsBy(Global) {
 		p.at(by.line, "by: global is one counter for everyone, so it cannot be listed with others")
 	}
 	if accountOnly && slices.ContainsFunc(l.By, func(s Source) bool { return s.Kind != Account }) {

@@ -92,7 +92,11 @@ func (p *parser) match(r *Route, it *item) bool {
 		p.at(it.line, "match: the pattern is longer than %d bytes", maxPattern)
 		return false
 	}
-	if cause := p.handle(text); cause != "" {
+	cause := p.handle(text)
+	if cause == "" {
+		cause = p.conflict(text)
+	}
+	if cause != "" {
 		p.at(it.line, "match %q: %s", text, cause)
 		return false
 	}
@@ -111,8 +115,22 @@ func (p *parser) match(r *Route, it *item) bool {
 	return true
 }
 
-// handle offers a pattern to the ServeMux, and returns the cause if it refuses, which it does only by panicking.
-func (p *parser) handle(pattern string) (cause string) {
+// conflict returns ServeMux's words for the pattern's conflict with the earliest route that it has one with.
+func (p *parser) conflict(text string) (cause string) {
+	var first string
+	p.policy.router.conflicts(new(splitPattern(text)), func(r *Route) {
+		if first == "" || p.routeLines[r.Pattern] < p.routeLines[first] {
+			first = r.Pattern
+		}
+	})
+	if first == "" {
+		return ""
+	}
+	return p.handle(first, text)
+}
+
+// handle offers patterns to a ServeMux, and returns the cause if it refuses, which it does only by panicking.
+func (p *parser) handle(patterns ...string) (cause string) {
 	defer func() {
 		if refusal := recover(); refusal != nil {
 			cause = muxPreamble.ReplaceAllString(fmt.Sprint(refusal), "")
@@ -122,7 +140,10 @@ func (p *parser) handle(pattern string) (cause string) {
 			}
 		}
 	}()
-	p.mux.Handle(pattern, http.NotFoundHandler())
+	mux := http.NewServeMux()
+	for _, pattern := range patterns {
+		mux.Handle(pattern, http.NotFoundHandler())
+	}
 	return ""
 }
 
@@ -216,7 +237,7 @@ func (p *parser) routeLimit(r *Route, entry *item) *Limit {
 		}
 		return nil
 	}
-	if r.Public && (l.countsBy(Key) || l.countsBy(Account)) {
+	if r.Public && (l.CountsBy(Key) || l.CountsBy(Account)) {
 		p.at(entry.line, `limit %q counts by key or account, which a request to a public route does not have: set "by", for example to ip`, name)
 	}
 	for _, s := range l.By {

@@ -31,7 +31,7 @@ func (t *router) add(r *Route) (twin *Route) {
 	}
 	n := t.anyHost
 	if r.pattern.host != "" {
-		n = branch(t.hosts, fold(strings.TrimSuffix(r.pattern.host, ".")))
+		n = branch(t.hosts, hostKey(r.pattern.host))
 	}
 	routes := &n.end
 	for _, s := range r.pattern.segments {
@@ -67,6 +67,8 @@ func (t *router) add(r *Route) (twin *Route) {
 	return nil
 }
 
+func hostKey(host string) string { return fold(strings.TrimSuffix(host, ".")) }
+
 func branch(nodes map[string]*node, key string) *node {
 	if nodes[key] == nil {
 		nodes[key] = new(node)
@@ -101,7 +103,7 @@ func (t *router) find(s *search, host string) bool {
 				host = name
 			}
 		}
-		if n := t.hosts[fold(strings.TrimSuffix(host, "."))]; n != nil && s.walk(n, s.path, host) {
+		if n := t.hosts[hostKey(host)]; n != nil && s.walk(n, s.path, host) {
 			return true
 		}
 	}
