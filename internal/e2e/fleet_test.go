@@ -114,6 +114,7 @@ func TestAClusterLosesItsLeaderUnderLoad(t *testing.T) {
 	d := deploy(t, 3, 3, fleetPolicy)
 	log := viewLog(t, d.nats)
 	expect.Equal(t, "the log's replicas", log.info().Config.Replicas, 3)
+	// Under on_outage: local, this holds because the lost node's edges are back before the others lease all the rest.
 	const quota = 1500
 	rate, c := d.newCaller("rate", ""), d.newCaller("quota", fmt.Sprint(`"quota": `, quota))
 	for _, edge := range d.edges {

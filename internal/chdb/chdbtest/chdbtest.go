@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/chdb"
+	"github.com/weirmeter/weir/internal/expect"
 )
 
 var (
@@ -54,8 +55,8 @@ func DSN(t testing.TB) string {
 		t.Fatal(err)
 	}
 	suffix := fmt.Sprintf("_%d", databases.Add(1))
-	exec(t, server, "CREATE DATABASE weir"+suffix)
-	t.Cleanup(func() { exec(t, server, "DROP DATABASE weir"+suffix) })
+	exec(t, server, "CREATE DATABASE IF NOT EXISTS weir"+suffix)
+	t.Cleanup(func() { exec(t, server, "DROP DATABASE IF EXISTS weir"+suffix) })
 	return server.DSN() + suffix
 }
 
@@ -86,7 +87,12 @@ func exec(t testing.TB, server *chdb.Server, statement string) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	if err := conn.Exec(context.Background(), statement); err != nil {
-		t.Fatal(err)
-	}
+	// A client that a test kills as it logs in aborts the engine, which is back a moment later.
+	expect.Eventually(t, "the shared engine runs "+statement, func() bool {
+		failure := conn.Exec(context.Background(), statement)
+		if _, refused := errors.AsType[*clickhouse.Exception](failure); refused {
+			t.Fatal(failure)
+		}
+		return failure == nil
+	})
 }
