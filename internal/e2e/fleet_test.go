@@ -64,8 +64,10 @@ func (d *deployment) rideOut(outage, mode string, begin, end func()) {
 				continue
 			}
 			expect.Equal(t, "a quota's last answer with "+outage, r.status, http.StatusServiceUnavailable)
-			// A quota this small has no lease ahead, and 180 of it are left for the two edges.
-			expect.Equal(t, "an edge's share with "+outage, taken, map[string]int{"local": 90, "refuse": 0}[mode])
+			// A quota this small has no lease ahead. A share is half of the 180 left, less the edge's latest grants.
+			if mode == "local" && (taken < 80 || taken > 90) || mode == "refuse" && taken != 0 {
+				t.Errorf("with %s, an edge took %d of the quota", outage, taken)
+			}
 			break
 		}
 	}
@@ -79,7 +81,7 @@ func (d *deployment) rideOut(outage, mode string, begin, end func()) {
 
 func TestAStandbyTakesOverAndBothWrite(t *testing.T) {
 	t.Parallel()
-	d := deploy(t, 1, 2, fleetPolicy+"on_outage: refuse")
+	d := deploy(t, 1, 2, fleetPolicy)
 	viewLog(t, d.nats).shorten(time.Minute, 2*time.Second)
 	first, second := d.ingest, d.addIngest()
 	rate := d.newCaller("rate", "")
@@ -114,7 +116,6 @@ func TestAClusterLosesItsLeaderUnderLoad(t *testing.T) {
 	d := deploy(t, 3, 3, fleetPolicy)
 	log := viewLog(t, d.nats)
 	expect.Equal(t, "the log's replicas", log.info().Config.Replicas, 3)
-	// Under on_outage: local, this holds because the lost node's edges are back before the others lease all the rest.
 	const quota = 1500
 	rate, c := d.newCaller("rate", ""), d.newCaller("quota", fmt.Sprint(`"quota": `, quota))
 	for _, edge := range d.edges {

@@ -47,6 +47,12 @@ type logMessage struct {
 	data []byte
 }
 
+// An arrival is a report with the time it came, which is long ago if the journal was stalled.
+type arrival struct {
+	data []byte
+	at   meter.Time
+}
+
 func newSession(b *bus.Bus, journal *bus.Journal, epoch uint64, log zerolog.Logger) *session {
 	return &session{
 		bus: b, journal: journal, epoch: epoch, log: log, rare: log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
@@ -66,10 +72,10 @@ func (s *session) serve(ctx context.Context) error {
 	if err := s.catchUp(ctx, messages); err != nil {
 		return err
 	}
-	reports := make(chan []byte, 1024)
+	reports := make(chan arrival, 1024)
 	unsubscribe, err := s.bus.OnReport(func(report []byte) {
 		select {
-		case reports <- report:
+		case reports <- arrival{report, s.clock.Now()}:
 		default: // edges repeat what matters
 		}
 	})
@@ -165,7 +171,7 @@ func (s *session) catchUp(ctx context.Context, messages <-chan logMessage) error
 }
 
 // step takes what else has arrived, makes the grants durable, and then sends the updates.
-func (s *session) step(ctx context.Context, messages <-chan logMessage, reports <-chan []byte) error {
+func (s *session) step(ctx context.Context, messages <-chan logMessage, reports <-chan arrival) error {
 	for range len(messages) {
 		s.charge(<-messages)
 	}
@@ -213,8 +219,8 @@ func (s *session) charge(m logMessage) {
 	s.state.Charge(s.clock.Now(), batch.Boot, batch.Seq, s.charges)
 }
 
-func (s *session) report(data []byte) error {
-	r, err := s.codec.ReadReport(data)
+func (s *session) report(a arrival) error {
+	r, err := s.codec.ReadReport(a.data)
 	if err != nil {
 		s.rare.Error().Err(err).Msg("cannot read an edge's report")
 		return nil
@@ -222,10 +228,9 @@ func (s *session) report(data []byte) error {
 	if r.Epoch > s.epoch {
 		return bus.ErrFenced
 	}
-	now := s.clock.Now()
-	if skew := r.At.Sub(now); skew.Abs() > skewWarning {
+	if skew := r.At.Sub(a.at); skew.Abs() > skewWarning {
 		s.rare.Warn().Stringer("skew", skew).Msgf("edge %016x is far from the reconciler's clock; its limits will be inexact", r.Edge)
 	}
-	s.state.Report(now, r)
+	s.state.Report(s.clock.Now(), r)
 	return nil
 }

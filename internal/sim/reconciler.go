@@ -12,7 +12,8 @@ const snapshotEvery = 7 * time.Second
 // stored is what survives a reconciler.
 type stored struct {
 	epoch   uint64
-	journal [][]byte // a snapshot, then the changes since
+	journal [][]byte   // a snapshot, then the changes since
+	stalled meter.Time // until when
 }
 
 // A reconciler is one run of a meter.Reconciler. It does nothing else while it writes to the journal.
@@ -51,6 +52,9 @@ func (w *World) StartReconciler() {
 
 // KillReconciler stops the reconciler at once.
 func (w *World) KillReconciler() { w.reconciler = nil }
+
+// StallJournal holds up the journal's writes for d, as an election in NATS does.
+func (w *World) StallJournal(d time.Duration) { w.stored.stalled = w.now.Add(d) }
 
 // Reconciler returns the state machine of the active reconciler.
 func (w *World) Reconciler() *meter.Reconciler { return w.reconciler.Reconciler }
@@ -108,7 +112,7 @@ func (r *reconciler) step() {
 		entries = append(entries, w.codec.AppendEntry(nil, &bus.Entry{State: state}))
 	}
 	r.busy = true
-	w.After(fsync, func() {
+	w.After(max(fsync, w.stored.stalled.Sub(w.now)), func() {
 		// A write that a crash interrupts may or may not be stored, but never after the next reconciler's claim.
 		if w.reconciler == r || w.reconciler == nil && w.rng.IntN(2) == 0 {
 			w.stored.journal = append(w.stored.journal, entries...)

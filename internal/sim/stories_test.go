@@ -153,6 +153,7 @@ func TestAnOutageSharesTheRemainder(t *testing.T) {
 		for i := range 20 {
 			s.want(i%4, meter.Admitted)
 		}
+		s.RunFor(time.Second) // An edge's share leaves out its last grants, until all must have heard of them.
 		s.KillReconciler()
 		s.RunFor(time.Second)
 		waits, share := s.Waits, int64(20)
@@ -167,6 +168,29 @@ func TestAnOutageSharesTheRemainder(t *testing.T) {
 		s.RunFor(time.Second)
 		s.equal("the rest", s.drain(2, 0), 80-2*share)
 		s.equal("use", s.used(), 100)
+	}
+}
+
+// An outage under load catches grants on their way, so the edges know different remainders.
+func TestAnOutageInAFloodExceedsNoQuota(t *testing.T) {
+	limit := meter.Limit{Kind: meter.Day, Max: 1500, Strict: true}
+	for seed := range 20 * *seeds {
+		w := sim.New(sim.Config{Seed: seed, Edges: 3, Delay: 2 * time.Millisecond, Loss: 0.1})
+		w.After(300*time.Millisecond, func() {
+			if seed%2 == 0 {
+				w.StallJournal(2 * time.Second)
+			} else {
+				w.KillReconciler()
+				w.After(2*time.Second, w.StartReconciler)
+			}
+		})
+		o := w.Offer(limit, func(yield func(sim.Call) bool) {
+			for i := 0; i < 5000 && yield(sim.Call{At: sim.Start.Add(time.Duration(i) * time.Millisecond), Edge: i % 3, Cost: 1}); i++ {
+			}
+		})
+		if o.Admitted != limit.Max {
+			t.Errorf("seed %d: admitted %d of %d", seed, o.Admitted, limit.Max)
+		}
 	}
 }
 

@@ -43,6 +43,7 @@ type lease struct {
 	// allowance is what taken may reach during outage.
 	allowance int64
 	outage    *outage
+	asked     recentAsks
 }
 
 func (t *lease) available() int64 { return t.grant.Granted + t.taken - t.returned - t.spent }

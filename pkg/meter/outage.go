@@ -66,5 +66,35 @@ func (o *outage) share(cl *Claim, t *lease) int64 {
 			spare = min(spare, l.Max/2)
 		}
 	}
-	return max(spare+o.size-1-o.rank, 0) / o.size
+	// An outage under load catches grants on their way. The other edges share a remainder that still includes those of
+	// this edge, so it gives them up from its own part.
+	return max(max(spare+o.size-1-o.rank, 0)/o.size-t.asked.unheard(o.heard, t.grant.Granted), 0)
+}
+
+// recentAsks bounds the part of a lease that the other edges may not have heard of. Any edge that is still in touch
+// outageAfter later has heard. Amounts are totals over the lease's life.
+type recentAsks struct {
+	at   Time
+	want int64
+	// old had been granted at least outageAfter before at. next takes its place when it is as old.
+	old, next int64
+	nextAt    Time
+}
+
+func (a *recentAsks) note(now Time, want, granted int64) {
+	switch {
+	case now.Sub(a.at) > outageAfter:
+		*a = recentAsks{old: granted, next: granted, nextAt: now}
+	case now.Sub(a.nextAt) > outageAfter:
+		a.old, a.next, a.nextAt = a.next, granted, now
+	}
+	a.at, a.want = now, max(a.want, want)
+}
+
+// unheard includes what was asked for and never arrived: it may be in the journal, and arrive after the outage.
+func (a *recentAsks) unheard(lastUpdate Time, granted int64) int64 {
+	if lastUpdate.Sub(a.at) > outageAfter {
+		return 0
+	}
+	return max(a.want, granted) - a.old
 }

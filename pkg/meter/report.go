@@ -173,6 +173,9 @@ func (c *counter) report(id CounterID, r *Report, leaving bool) (again bool) {
 			ask.Counter = id
 			r.Asks = append(r.Asks, ask)
 			ls.askedAt = r.At
+			if ask.Want > 0 {
+				t.asked.note(r.At, ask.Want, t.grant.Granted)
+			}
 		}
 	}
 	if ls.doubt && due {
