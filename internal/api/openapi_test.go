@@ -15,6 +15,7 @@ import (
 	"github.com/weirmeter/weir/internal/api/billingapi"
 	"github.com/weirmeter/weir/internal/api/ingestapi"
 	"github.com/weirmeter/weir/internal/api/queryapi"
+	"github.com/weirmeter/weir/internal/gateway/checkapi"
 )
 
 var update = flag.Bool("update", false, "rewrite schemas/openapi.yaml")
@@ -32,7 +33,9 @@ func everyPart(adminToken string) *api.Server {
 
 func TestOpenAPIDocumentIsCurrent(t *testing.T) {
 	const path = "../../schemas/openapi.yaml"
-	want, err := everyPart("").Admin.OpenAPI().YAML()
+	doc := everyPart("").Admin.OpenAPI()
+	checkapi.Describe(doc)
+	want, err := doc.YAML()
 	if err == nil && *update {
 		err = os.WriteFile(path, want, 0o644)
 	}

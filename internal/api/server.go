@@ -30,6 +30,7 @@ type Server struct {
 	log     zerolog.Logger
 	metrics *prometheus.Registry
 	started atomic.Bool
+	hot     atomic.Pointer[map[string]http.Handler]
 
 	mu     sync.Mutex
 	checks []check
@@ -50,6 +51,7 @@ func New(adminToken string, log zerolog.Logger) *Server {
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{adminScheme: {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{adminScheme: {}}}
 	s.Admin = humago.New(adminMux{s}, config)
+	s.HandleHot(nil)
 	s.mountHealth()
 	s.mountMetrics()
 	return s
@@ -61,6 +63,10 @@ func (s *Server) Started() { s.started.Store(true) }
 // HandleOpen mounts a handler that the admin token does not guard.
 func (s *Server) HandleOpen(pattern string, h http.Handler) { s.mux.Handle(pattern, h) }
 
+// HandleHot mounts the calls that are made for each of an API's requests, by exact path. They skip the mux and the
+// admin token, and so check their own method and token.
+func (s *Server) HandleHot(byPath map[string]http.Handler) { s.hot.Store(&byPath) }
+
 var (
 	errStarting = problem.New(http.StatusServiceUnavailable, "Weir is starting.")
 	errNoRoute  = problem.New(http.StatusNotFound, "This program serves no such call.")
@@ -69,6 +75,10 @@ var (
 )
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if h := (*s.hot.Load())[r.URL.Path]; h != nil {
+		h.ServeHTTP(w, r)
+		return
+	}
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	started := s.started.Load()

@@ -20,6 +20,9 @@ type Problem struct {
 // BrokenBody is the answer to a request whose body was cut short or badly framed.
 var BrokenBody = New(http.StatusBadRequest, "The request's body could not be read to its end.")
 
+// SlowBody is the answer to a request whose body stopped coming.
+var SlowBody = New(http.StatusRequestTimeout, "The body did not arrive in time.")
+
 // New encodes a problem. The detail reaches the client, so it must hold no secret.
 func New(status int, detail string) *Problem {
 	body, _ := json.Marshal(struct { // strings and numbers always encode

@@ -23,6 +23,9 @@ func (p *Proxy) fail(w http.ResponseWriter, _ *http.Request, err error) {
 	certificate, isCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	reached := !isCertificate && (!isNetwork || network.Op != "dial")
 	switch {
+	case rl.body.stalled.Load(): // which the server also takes for a hang-up
+		problem.SlowBody.Write(w)
+		return
 	case reached && rl.client.Err() != nil:
 		w.WriteHeader(decide.StatusAbandoned)
 		return

@@ -26,11 +26,14 @@ const (
 	responseWait = 5 * time.Minute
 	// hangUpWait is how long the proxy reads on, for the status and the cost, after a client has gone.
 	hangUpWait = 30 * time.Second
+	// stallWait bounds each wait for a client to send more of its body, or to take more of the response.
+	stallWait = time.Minute
 )
 
 // A Proxy passes the requests that an enforcer admits to one upstream.
 type Proxy struct {
-	http.Handler
+	enforced  http.Handler
+	stallWait time.Duration
 	enforcer  *enforcer.Enforcer
 	upstream  *url.URL
 	transport *http.Transport
@@ -51,9 +54,10 @@ func New(e *enforcer.Enforcer, upstream string, log zerolog.Logger) (*Proxy, err
 		return nil, errors.New("the upstream's URL must not hold a user or password: the proxy would not send them")
 	}
 	p := &Proxy{
-		enforcer: e,
-		upstream: target,
-		log:      log.Sample(&zerolog.BurstSampler{Burst: 5, Period: 10 * time.Second}),
+		enforcer:  e,
+		stallWait: stallWait,
+		upstream:  target,
+		log:       log.Sample(&zerolog.BurstSampler{Burst: 5, Period: 10 * time.Second}),
 		transport: &http.Transport{
 			DialContext:           (&net.Dialer{Timeout: connectWait}).DialContext,
 			ForceAttemptHTTP2:     true,
@@ -73,8 +77,19 @@ func New(e *enforcer.Enforcer, upstream string, log zerolog.Logger) (*Proxy, err
 		ErrorHandler: p.fail,
 		ErrorLog:     stdlog.New(io.Discard, "", 0), // its errors can quote what the upstream sent
 	}
-	p.Handler = e.Middleware(http.HandlerFunc(p.forward))
+	p.enforced = e.Middleware(http.HandlerFunc(p.forward))
 	return p, nil
+}
+
+// ServeHTTP sets deadlines for what the server does by itself: it discards a body that nobody read, and flushes the
+// end of the response.
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	client := p.patience(w)
+	if r.ContentLength != 0 {
+		client.awaitRead()
+	}
+	defer client.awaitWrite()
+	p.enforced.ServeHTTP(w, r)
 }
 
 // Close ends the upstream's requests and connections. Call it after the HTTP server's Shutdown and before the

@@ -1,15 +1,15 @@
 package proxy
 
 import (
+	"bufio"
 	"context"
-	"errors"
-	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/weirmeter/weir/internal/gateway/inbound"
 	"github.com/weirmeter/weir/internal/weircost"
 )
 
@@ -17,9 +17,10 @@ import (
 // request is delivered and paid for: it waits for the upstream's status, and for a cost trailer if one was announced.
 type relay struct {
 	http.ResponseWriter
-	client context.Context
-	cancel context.CancelFunc
-	body   clientBody
+	client   context.Context
+	cancel   context.CancelFunc
+	body     clientBody
+	patience patience
 
 	mu          sync.Mutex
 	answered    bool // the upstream's status is in
@@ -35,13 +36,13 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
 	// ReverseProxy breaks off a response that the upstream cut short only if it sees that it runs in a server.
 	ctx, cancel := context.WithCancel(p.life)
 	ctx = context.WithValue(ctx, http.ServerContextKey, r.Context().Value(http.ServerContextKey))
-	rl := &relay{ResponseWriter: w, client: r.Context(), cancel: cancel}
+	rl := &relay{ResponseWriter: w, client: r.Context(), cancel: cancel, patience: p.patience(w)}
 	defer rl.finish()
 	defer context.AfterFunc(rl.client, rl.hangUp)()
 
 	r = r.WithContext(ctx)
-	if r.ContentLength != 0 && r.Body != nil {
-		rl.body.ReadCloser = r.Body
+	if r.ContentLength != 0 && r.Body != nil && !inbound.InMemory(r) {
+		rl.body.ReadCloser, rl.body.patience = r.Body, rl.patience
 		r.Body = &rl.body
 	}
 	p.reverse.ServeHTTP(rl, r)
@@ -64,6 +65,7 @@ func (rl *relay) stopIfSettledLocked() {
 }
 
 func (rl *relay) finish() {
+	rl.body.detach()
 	rl.mu.Lock()
 	defer rl.mu.Unlock()
 	rl.done = true
@@ -87,6 +89,8 @@ func (rl *relay) WriteHeader(status int) {
 }
 
 func (rl *relay) Write(p []byte) (int, error) {
+	rl.patience.awaitWrite()
+	defer rl.patience.wrote()
 	n, err := rl.ResponseWriter.Write(p)
 	if err != nil && rl.costFollows {
 		rl.hangUp()
@@ -95,18 +99,18 @@ func (rl *relay) Write(p []byte) (int, error) {
 	return n, err
 }
 
-func (rl *relay) Unwrap() http.ResponseWriter { return rl.ResponseWriter }
-
-// A clientBody notes whether it was the client that broke the request.
-type clientBody struct {
-	io.ReadCloser
-	broken atomic.Bool
+func (rl *relay) FlushError() error {
+	rl.patience.awaitWrite()
+	defer rl.patience.wrote()
+	return rl.patience.control.Flush()
 }
 
-func (b *clientBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		b.broken.Store(true)
+func (rl *relay) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffers, err := rl.patience.control.Hijack()
+	if err != nil {
+		return nil, nil, err
 	}
-	return n, err
+	return &clientConn{conn, rl.patience.wait}, buffers, nil
 }
+
+func (rl *relay) Unwrap() http.ResponseWriter { return rl.ResponseWriter }

@@ -37,6 +37,7 @@ type Config struct {
 	ClickHouse string `name:"clickhouse" placeholder:"DSN" help:"A ClickHouse server to use in place of the embedded one."`
 	AdminToken string `placeholder:"TOKEN" help:"What guards the API (default: generated into the data folder). Prefer the variable."`
 	NATSToken  string `name:"nats-token" placeholder:"TOKEN" help:"What guards --nats-listen (default: generated), or what to present to --nats."`
+	edge.GatewayFlags
 	ingest.BillingFlags
 
 	// Welcome gets the demo's key and instructions, which must stay out of the log.
@@ -47,6 +48,8 @@ type Config struct {
 type Running struct {
 	// Proxy and API are the addresses bound, as host:port.
 	Proxy, API string
+	// RLS is the address of --rls, or empty.
+	RLS        string
 	AdminToken string
 	// NATS is the URL of --nats-listen, or empty.
 	NATS, NATSToken string
@@ -97,6 +100,11 @@ func (r *Running) start(ctx context.Context, c Config, reload <-chan os.Signal) 
 	if err != nil {
 		return err
 	}
+	gateways, err := edge.OpenGateways(p, c.GatewayFlags)
+	if err != nil {
+		return err
+	}
+	r.RLS = gateways.RLSAddress
 	backends, err := r.startBackends(ctx, c, folder)
 	if err != nil {
 		return err
@@ -119,7 +127,7 @@ func (r *Running) start(ctx context.Context, c Config, reload <-chan os.Signal) 
 			return err
 		}
 	}
-	e := edge.Start(p, edge.Config{NATSFlags: backends.NATSFlags, Data: folder.path("edge"), Upstream: upstream}, front)
+	e := edge.Start(p, edge.Config{NATSFlags: backends.NATSFlags, Data: folder.path("edge"), Upstream: upstream}, front, gateways)
 	if err := in.Wait(ctx); err != nil {
 		return err
 	}
@@ -142,6 +150,9 @@ func (r *Running) start(ctx context.Context, c Config, reload <-chan os.Signal) 
 func (r *Running) listen(c Config, folder Folder) (front *daemon.Listener, err error) {
 	if r.AdminToken, err = folder.token(adminTokenFile, c.AdminToken); err != nil {
 		return nil, err
+	}
+	if c.CheckToken == r.AdminToken {
+		return nil, errors.New("WEIR_CHECK_TOKEN must not be the admin token: every gateway holds it")
 	}
 	if err := r.process.ServeAdmin(c.API, r.AdminToken); err != nil {
 		return nil, err

@@ -180,7 +180,7 @@ func (e *Enforcer) tend() {
 	e.every(time.Second, func() {
 		e.clock.Sync()
 		e.edge.Sweep(e.clock.Now())
-		e.endRevokedSockets()
+		e.tendSockets()
 	})
 }
 

@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
-	"strconv"
 
 	"github.com/weirmeter/weir/internal/decide"
+	"github.com/weirmeter/weir/internal/gateway/inbound"
 	"github.com/weirmeter/weir/internal/problem"
 )
 
@@ -17,18 +16,26 @@ var notIdentified = problem.New(http.StatusUnauthorized, "The request has no val
 //
 // It edits an admitted request in place, which saves copying it: the key and the client's Weir-* headers go,
 // Weir-Account and Weir-Key-Id come, and a route's rewrite is applied. So a test must not send one Request twice.
-func (e *Enforcer) Middleware(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		// The writer is the one allocation. It is never pooled, since a handler may keep it.
-		w := &writer{ResponseWriter: rw, enforcer: e, request: r}
-		if !e.admit(w, r) {
-			return
-		}
-		returned := false
-		defer func() { w.finish(returned) }()
-		next.ServeHTTP(w, r)
-		returned = true
-	})
+func (e *Enforcer) Middleware(next http.Handler) http.Handler { return &middleware{e, next} }
+
+type middleware struct {
+	enforcer *Enforcer
+	next     http.Handler
+}
+
+// Decider is for [decide.Behind].
+func (m *middleware) Decider() *decide.Decider { return m.enforcer.decider }
+
+func (m *middleware) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
+	// The writer is the one allocation. It is never pooled, since a handler may keep it.
+	w := &writer{ResponseWriter: rw, enforcer: m.enforcer, request: r}
+	if !m.enforcer.admit(w, r) {
+		return
+	}
+	returned := false
+	defer func() { w.finish(returned) }()
+	m.next.ServeHTTP(w, r)
+	returned = true
 }
 
 // admit decides the request. It either readies w and r for the handler, or answers the client.
@@ -41,7 +48,9 @@ func (e *Enforcer) admit(w *writer, r *http.Request) bool {
 	}
 	c.Describe(&w.limits)
 	if !admitted {
-		turnAway(c, w, p)
+		w.limits.Set(w.Header())
+		status, contentType, body := inbound.TurnAway(c, w.Header(), p)
+		problem.Send(w.ResponseWriter, status, contentType, body)
 		c.Release()
 		return false
 	}
@@ -57,13 +66,13 @@ func (e *Enforcer) admit(w *writer, r *http.Request) bool {
 
 // check takes the request through the steps of a decision.
 func (e *Enforcer) check(c *decide.Check, w *writer, r *http.Request) (admitted bool, p *problem.Problem) {
-	method, preflight := preflightFor(r)
+	method, preflight := inbound.Preflight(&c.Request)
 	if p := c.RouteAs(method); p != nil {
 		return false, p
 	}
-	upgrade, overrides := screenHeaders(r.Header, c.Rules)
+	upgrade, overrides := inbound.Screen(r.Header, c.Rules)
 	if overrides != nil {
-		if p := checkOverrides(c, overrides); p != nil {
+		if p := inbound.CheckOverrides(c, overrides); p != nil {
 			return false, p
 		}
 	}
@@ -88,7 +97,9 @@ func (e *Enforcer) check(c *decide.Check, w *writer, r *http.Request) (admitted 
 	}
 	var body []byte
 	if p == nil && c.ReadsBody() {
-		body, p = readBody(w.ResponseWriter, r)
+		if body, p = inbound.ReadBody(w.ResponseWriter, r); p == nil {
+			p = inbound.CheckFormat(r.Header, body)
+		}
 	}
 	if p == nil {
 		p = c.Price(body)
@@ -135,28 +146,4 @@ func (who *credentials) present(ctx context.Context, c *decide.Check) *problem.P
 	default:
 		return c.IdentifyKey(ctx, who.secret)
 	}
-}
-
-// turnAway answers with the problem or, if there is none, with the policy's refusal.
-func turnAway(c *decide.Check, w *writer, p *problem.Problem) {
-	h := w.Header()
-	w.limits.Set(h)
-	if p == nil {
-		refusal := c.Rules.Refusal
-		for name, values := range refusal.Header {
-			h[name] = slices.Clone(values)
-		}
-		_, retryAfter := c.Refusal()
-		w.spare[0] = strconv.FormatInt(retryAfter, 10)
-		h["Retry-After"] = w.spare[:1:1]
-		problem.Send(w.ResponseWriter, http.StatusTooManyRequests, refusal.ContentType, c.RefusalBody())
-		return
-	}
-	switch p.Status {
-	case http.StatusUnauthorized:
-		h.Set("WWW-Authenticate", "Bearer")
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		h.Set("Retry-After", "1")
-	}
-	p.Write(w.ResponseWriter)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/gobwas/ws"
 
 	"github.com/weirmeter/weir/internal/decide"
+	"github.com/weirmeter/weir/internal/gateway/inbound"
 	"github.com/weirmeter/weir/internal/payload"
 	"github.com/weirmeter/weir/internal/wsgate"
 )
@@ -39,24 +40,23 @@ type socket struct {
 	mu       sync.Mutex
 	head     []byte // what the handler has written of its response header
 	headSent bool
+
+	metering sync.Mutex   // guards the writer's check, and what follows
+	aged     bool         // recordIfLasting has seen it before
+	tail     *decide.Tail // set once it has been recorded
 }
 
 // screenUpgrade withdraws an upgrade that would carry unchecked requests, and otherwise returns its socket.
 func screenUpgrade(c *decide.Check, r *http.Request) *socket {
 	protocols := strings.ToLower(strings.Join(r.Header["Upgrade"], ","))
-	// A WebSocket opens with a GET, even to an endpoint whose route says POST.
-	method, rpc := r.Method, c.Match.JSONRPC && !c.Match.Exempt
-	if !rpc && !c.Match.Exempt {
-		asPost, err := c.Rules.Match(http.MethodPost, r.Host, r.URL)
-		method, rpc = http.MethodPost, err == nil && asPost.JSONRPC
-	}
+	method, rpc := inbound.CallMethod(c)
 	switch {
 	case rpc && protocols == "websocket" && r.Method == http.MethodGet:
 		delete(r.Header, "Sec-Websocket-Extensions")
 		return &socket{calls: &decide.Request{Method: method}}
 	case rpc || strings.Contains(protocols, "h2") || strings.Contains(protocols, "http/") || strings.Contains(protocols, "tls/"):
 		delete(r.Header, "Upgrade")
-		removeTokens(r.Header, "Connection", r.Header["Connection"], func(token string) bool { return strings.EqualFold(token, "upgrade") })
+		inbound.RemoveTokens(r.Header, "Connection", r.Header["Connection"], func(token string) bool { return strings.EqualFold(token, "upgrade") })
 		return nil
 	}
 	return new(socket)
@@ -169,9 +169,25 @@ func (s *socket) Close() error {
 }
 
 func (s *socket) release() {
-	if s.holders.Add(-1) == 0 {
-		s.writer.settle()
+	if s.holders.Add(-1) != 0 {
+		return
 	}
+	s.metering.Lock()
+	defer s.metering.Unlock()
+	if s.writer.settle(); s.tail != nil {
+		s.tail.Finish()
+	}
+}
+
+// recordIfLasting records the request of a socket that was also open at the previous call. It may stay open for hours,
+// and the process may be killed first.
+func (s *socket) recordIfLasting() {
+	s.metering.Lock()
+	defer s.metering.Unlock()
+	if w := s.writer; s.aged && w.check != nil && w.response.Status() != 0 {
+		s.tail, w.check = w.check.FinishEarly(), nil
+	}
+	s.aged = true
 }
 
 // end closes the connection from Weir's side. Only a gated socket is known to be between frames, and so gets a reason.

@@ -49,9 +49,11 @@ func (e *Enforcer) endSockets() {
 	ending.Wait()
 }
 
-// endRevokedSockets is for clients that only listen, and so never meet another decision.
-func (e *Enforcer) endRevokedSockets() {
+// tendSockets records the sockets that last, and ends those of revoked keys: a client that only listens never meets
+// another decision.
+func (e *Enforcer) tendSockets() {
 	for _, s := range e.sockets.list(false) {
+		s.recordIfLasting()
 		if s.who.secret != "" && e.decider.Revoked(s.who.secret) {
 			e.running.Go(func() { s.end(ws.StatusPolicyViolation, "The API key is revoked.") })
 		}

@@ -13,7 +13,7 @@ type Stats struct {
 	// BadCosts totals the Weir-Cost values that could not be read.
 	BadCosts uint64
 
-	// InFlight is the number of admitted requests that have not ended.
+	// InFlight is the number of admitted requests that have not yet been recorded.
 	InFlight int
 	// Counters is the number of live counters.
 	Counters int

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weirmeter/weir/internal/decide"
+	"github.com/weirmeter/weir/internal/gateway/inbound"
 	"github.com/weirmeter/weir/internal/weircost"
 )
 
@@ -52,7 +53,7 @@ func (w *writer) scrub(h http.Header) {
 		name, isTrailer := strings.CutPrefix(key, http.TrailerPrefix)
 		switch name = http.CanonicalHeaderKey(name); {
 		case name == "Trailer":
-			removeTokens(h, key, values, func(token string) bool {
+			inbound.RemoveTokens(h, key, values, func(token string) bool {
 				token = http.CanonicalHeaderKey(token)
 				return token == weircost.Header || w.limits.Has(token)
 			})

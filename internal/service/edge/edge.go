@@ -1,4 +1,4 @@
-// Package edge wires an enforcer to its proxy. It links neither ClickHouse nor the NATS server.
+// Package edge wires an enforcer to its proxy and gateways. It links neither ClickHouse nor the NATS server.
 package edge
 
 import (
@@ -15,9 +15,10 @@ import (
 type Config struct {
 	daemon.NATSFlags
 	Data     string `required:"" placeholder:"DIR" help:"This enforcer's own folder, for events that NATS has not yet acknowledged."`
-	API      string `name:"api" default:"127.0.0.1:8081" placeholder:"ADDR" help:"Where to serve health and metrics (default: ${default})."`
+	API      string `name:"api" default:"127.0.0.1:8081" placeholder:"ADDR" help:"Where to serve checks, health and metrics (default: ${default})."`
 	Listen   string `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Where the proxy listens, with --upstream (default: ${default})."`
 	Upstream string `placeholder:"URL" help:"The API to protect. Without it there is no proxy."`
+	GatewayFlags
 }
 
 // Standalone starts the enforcer program.
@@ -25,14 +26,17 @@ func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
 	if err := p.ServeAPI(c.API, ""); err != nil {
 		return err
 	}
+	gateways, err := OpenGateways(p, c.GatewayFlags)
+	if err != nil {
+		return err
+	}
 	var front *daemon.Listener
 	if c.Upstream != "" {
-		var err error
 		if front, err = Listen(p, c.Listen); err != nil {
 			return err
 		}
 	}
-	return Start(p, c, front).Wait(ctx)
+	return Start(p, c, front, gateways).Wait(ctx)
 }
 
 // Listen opens the proxy's address.
@@ -46,8 +50,8 @@ type Edge struct {
 	serving  chan struct{}
 }
 
-// Start runs an enforcer in the background, with its proxy on front unless that is nil.
-func Start(p *daemon.Process, c Config, front *daemon.Listener) *Edge {
+// Start runs an enforcer in the background, behind gateways, and with its proxy on front unless that is nil.
+func Start(p *daemon.Process, c Config, front *daemon.Listener, gateways *Gateways) *Edge {
 	e := &Edge{serving: make(chan struct{})}
 	p.API.Require("the enforcer, which needs a policy and room in its spool", e.ready)
 	p.API.Measure(e.measure)
@@ -65,6 +69,7 @@ func Start(p *daemon.Process, c Config, front *daemon.Listener) *Edge {
 			defer forward.Close()
 			front.Serve(forward)
 		}
+		defer gateways.serve(p, enf)()
 		e.enforcer.Store(enf)
 		close(e.serving)
 		<-ctx.Done()

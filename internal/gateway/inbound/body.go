@@ -1,4 +1,4 @@
-package enforcer
+package inbound
 
 import (
 	"bytes"
@@ -24,13 +24,12 @@ const (
 
 var (
 	bodyTooLarge = problem.New(http.StatusRequestEntityTooLarge, fmt.Sprintf("The body is longer than %d bytes.", payload.MaxBytes))
-	bodyTooSlow  = problem.New(http.StatusRequestTimeout, "The body did not arrive in time.")
 	bodyEncoded  = problem.New(http.StatusUnsupportedMediaType, "The body must be sent with no Content-Encoding.")
 	bodyNotJSON  = problem.New(http.StatusUnsupportedMediaType, "The body must be sent as application/json, in UTF-8.")
 )
 
-// readBody reads the whole body, and leaves the same bytes in r for the handler.
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *problem.Problem) {
+// ReadBody reads the whole body, and leaves the same bytes in r for the handler.
+func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, *problem.Problem) {
 	if r.Body == nil || r.Body == http.NoBody {
 		return nil, nil
 	}
@@ -51,7 +50,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *problem.Problem)
 	case overOuterLimit:
 		return nil, problem.New(http.StatusRequestEntityTooLarge, "The body is longer than this server allows.")
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, bodyTooSlow
+		return nil, problem.SlowBody
 	case err != nil:
 		return nil, problem.BrokenBody
 	}
@@ -59,15 +58,21 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *problem.Problem)
 		_ = control.SetReadDeadline(time.Time{}) // it worked a moment ago
 	}
 	r.Body = body
-	return body.Bytes(), checkFormat(r.Header, body.Bytes())
+	return body.Bytes(), nil
+}
+
+// InMemory reports whether ReadBody has read r's body, so that reading it again does not wait for the client.
+func InMemory(r *http.Request) bool {
+	_, replayed := r.Body.(*replayedBody)
+	return replayed
 }
 
 type replayedBody struct{ bytes.Buffer }
 
 func (*replayedBody) Close() error { return nil }
 
-// checkFormat refuses a body whose headers tell the upstream to read it as something other than plain JSON.
-func checkFormat(h http.Header, body []byte) *problem.Problem {
+// CheckFormat refuses a body whose headers tell the upstream to read it as something other than plain JSON.
+func CheckFormat(h http.Header, body []byte) *problem.Problem {
 	if len(body) == 0 {
 		return nil
 	}
