@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 )
 
 // ListAccounts returns up to limit accounts whose ids follow after, in order, and whether more remain.
@@ -13,7 +14,7 @@ func (r *Registry) ListAccounts(ctx context.Context, after string, limit int) (a
 	if err != nil {
 		return nil, false, err
 	}
-	p := page[*Account]{limit: limit, compare: func(a, b *Account) int { return strings.Compare(a.ID, b.ID) }}
+	p := page[*Account]{limit: limit, compare: byID}
 	for a := range s.allAccounts() {
 		if a.ID > after {
 			p.offer(a)
@@ -49,6 +50,42 @@ func (r *Registry) ListKeys(ctx context.Context, account, after string, limit in
 		keys = append(keys, e.key(id))
 	}
 	return keys, p.more, nil
+}
+
+// Accounts returns every account in the mirror's memory, in order of id.
+func (m *Mirror) Accounts() []*Account {
+	s := m.state.Load()
+	if s == nil {
+		return nil
+	}
+	return slices.SortedFunc(s.allAccounts(), byID)
+}
+
+func byID(a, b *Account) int { return strings.Compare(a.ID, b.ID) }
+
+// ActiveKeys returns, by account, the newest active key of each subject, in order of id. An account that is not empty
+// leaves out the others. It passes over every key in the mirror's memory.
+func (m *Mirror) ActiveKeys(account string, now time.Time) map[string][]Key {
+	s := m.state.Load()
+	if s == nil {
+		return nil
+	}
+	owner, newest := s.slot(account), map[keyID]Key{}
+	for id, e := range s.allKeys() {
+		if account == "" || e.account == owner {
+			if key := e.key(id); key.Active(now) && key.Created.After(newest[e.subject].Created) {
+				newest[e.subject] = key
+			}
+		}
+	}
+	keys := map[string][]Key{}
+	for _, key := range newest {
+		keys[key.Account] = append(keys[key.Account], key)
+	}
+	for _, some := range keys {
+		slices.SortFunc(some, func(a, b Key) int { return strings.Compare(a.ID, b.ID) })
+	}
+	return keys
 }
 
 // A page keeps the least items offered to it, in memory bounded by its limit, which must be positive.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/payload"
 	"github.com/weirmeter/weir/internal/problem"
 	"github.com/weirmeter/weir/pkg/events"
@@ -30,10 +31,9 @@ func (c *Check) Price(body []byte) *problem.Problem {
 // checkBatch turns away a batch that no wait would make room for.
 func (c *Check) checkBatch() *problem.Problem {
 	for i := range c.claims {
-		cl := &c.claims[i]
-		if most := cl.Limit.Capacity(); cl.Cost > most && most > 0 && !cl.Limit.Shadow {
+		if cl := &c.claims[i]; charges.NeverFits(cl) {
 			return problem.New(http.StatusRequestEntityTooLarge, fmt.Sprintf(
-				"The batch costs %d CU, and the limit %q allows %d. Split it into smaller batches.", cl.Cost, c.limits[i].Name, most))
+				"The batch costs %d CU, and the limit %q allows %d. Split it into smaller batches.", cl.Cost, c.limits[i].Name, cl.Limit.Capacity()))
 		}
 	}
 	return nil

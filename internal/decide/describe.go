@@ -1,8 +1,6 @@
 package decide
 
 import (
-	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -132,17 +130,6 @@ func seconds(d time.Duration) int64 {
 // Refusal returns the name of the limit that refused, and the seconds until the request would pass.
 func (c *Check) Refusal() (limit string, retryAfter int64) {
 	return c.event.Limit, max(seconds(c.claims[c.refusing].Reset.Sub(c.now)), 1)
-}
-
-// HeaderRequestID is the response header for [Check.RequestID].
-const HeaderRequestID = "Weir-Request-Id"
-
-// RequestID returns the id under which a refused or rejected request was recorded, or "" if it was not.
-func (c *Check) RequestID() string {
-	if c.event.RequestID == 0 {
-		return ""
-	}
-	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), c.event.RequestID))
 }
 
 // RefusalBody returns the policy's body for the 429.

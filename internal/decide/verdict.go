@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 
+	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/problem"
 	"github.com/weirmeter/weir/pkg/events"
 	"github.com/weirmeter/weir/pkg/meter"
@@ -56,16 +57,7 @@ func (c *Check) await() meter.Decision {
 
 // review notes the shadow limits that would have refused, and of the rest the one with the longest wait.
 func (c *Check) review() {
-	var latest meter.Time
-	for i := range c.claims {
-		switch cl := &c.claims[i]; {
-		case !cl.Refused:
-		case cl.Limit.Shadow:
-			c.shadow = append(c.shadow, c.limits[i].Name)
-		case cl.Reset > latest:
-			c.refusing, latest = i, cl.Reset
-		}
-	}
+	c.refusing, c.shadow = charges.Review(c.claims, c.limits, c.shadow)
 	if len(c.shadow) > 0 {
 		c.totals.shadowed.Add(1)
 	}

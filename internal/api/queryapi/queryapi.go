@@ -22,6 +22,9 @@ type Part struct {
 // Mount registers the part's operations.
 func (p Part) Mount(s *api.Server) {
 	p.mountUsage(s.Admin)
+	p.mountQuota(s.Admin)
+	p.mountRequests(s.Admin)
+	p.mountReplay(s.Admin)
 }
 
 // ledgerError gives an error of the ledger its status.

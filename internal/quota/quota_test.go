@@ -1,0 +1,173 @@
+package quota_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/shopspring/decimal"
+
+	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/charges"
+	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/expect"
+	"github.com/weirmeter/weir/internal/ledger"
+	"github.com/weirmeter/weir/internal/natsd/natstest"
+	"github.com/weirmeter/weir/internal/quota"
+	"github.com/weirmeter/weir/internal/service/servicetest"
+	"github.com/weirmeter/weir/pkg/enforcer"
+	"github.com/weirmeter/weir/pkg/events"
+	"github.com/weirmeter/weir/pkg/meter"
+	"github.com/weirmeter/weir/pkg/policy"
+)
+
+func TestMain(m *testing.M) { chdbtest.Main(m) }
+
+const rules = `
+meters:
+  tokens: {event: request, sum: n}
+  minutes: {event: job, sum: minutes}
+plans:
+  p:
+    limits:
+      - {name: tokens, meter: tokens, max: 3, per: month}
+      - {name: calls, requests: 100, per: month, by: key}
+      - {name: minutes, meter: minutes, max: 10, per: month}
+      - {name: pace, meter: minutes, max: 1000, per: 1h}
+      - {name: address, cu: 1000, per: month, by: ip}
+`
+
+// A fleet is `weir up`, a second edge, and a reader of both. The upstream reports the cost that the query names.
+type fleet struct {
+	*servicetest.Weir
+	t        *testing.T
+	second   string
+	registry *accounts.Registry
+	reader   *quota.Reader
+	ledger   *ledger.Ledger
+}
+
+func start(t *testing.T) *fleet {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { w.Header().Set("Weir-Cost", r.URL.RawQuery) })
+	upstream := httptest.NewServer(handler)
+	t.Cleanup(upstream.Close)
+	c := servicetest.Config(t, rules)
+	c.Upstream, c.NATSListen, c.NATSToken = upstream.URL, "127.0.0.1:0", natstest.Token
+	f := &fleet{Weir: servicetest.Up(t, c, zerolog.Nop()), t: t}
+
+	edge, err := enforcer.New(t.Context(), enforcer.Config{NATS: f.NATS, NATSToken: f.NATSToken, DataDir: t.TempDir(), Logger: new(zerolog.Nop())})
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, edge.Close()) })
+	second := httptest.NewServer(edge.Middleware(handler))
+	t.Cleanup(second.Close)
+
+	b, err := bus.Connect(t.Context(), bus.Options{URL: f.NATS, Token: f.NATSToken})
+	expect.NoError(t, err)
+	t.Cleanup(b.Close)
+	f.registry, err = accounts.OpenRegistry(t.Context(), b, zerolog.Nop())
+	expect.NoError(t, err)
+	t.Cleanup(f.registry.Close)
+	f.ledger, err = ledger.Open(t.Context(), c.ClickHouse, zerolog.Nop())
+	expect.NoError(t, err)
+	t.Cleanup(func() { _ = f.ledger.Close() })
+	f.second, f.reader = second.URL, quota.NewReader(f.registry.Mirror, b)
+	return f
+}
+
+func (f *fleet) account(id string) accounts.IssuedKey {
+	_, _, err := f.registry.PutAccount(f.t.Context(), accounts.Patch{ID: id})
+	expect.NoError(f.t, err)
+	key, _, err := f.registry.CreateKey(f.t.Context(), accounts.NewKey{Account: id})
+	expect.NoError(f.t, err)
+	return key
+}
+
+// agree waits until the account's live counters and the ledger both give want.
+func (f *fleet) agree(id, want string) {
+	f.t.Helper()
+	var live, recounted, last string
+	expect.Eventually(f.t, "the counters and the ledger to give "+want, func() bool {
+		now := time.Now()
+		standings, err := f.reader.Account(f.t.Context(), f.registry.Account(id), f.registry.ActiveKeys(id, now)[id], now)
+		expect.NoError(f.t, err)
+		counts, err := f.reader.Recount(f.t.Context(), f.ledger, standings, nil)
+		expect.NoError(f.t, err)
+		live, recounted = "", ""
+		for i, s := range standings[:3] {
+			live, recounted = live+fmt.Sprintf("%s=%s ", s.Limit.Name, s.Used), recounted+fmt.Sprintf("%s=%s ", s.Limit.Name, counts[i])
+		}
+		if seen := "live " + live + "recounted " + recounted; seen != last {
+			last = seen
+			f.t.Log(seen)
+		}
+		return live == recounted && strings.TrimSpace(live) == want
+	})
+}
+
+func TestQuotas(t *testing.T) {
+	f := start(t)
+
+	t.Run("fractions reported at one edge stop the next request at another", func(t *testing.T) {
+		key := f.account("fractions")
+		for range 29 {
+			expect.Equal(t, "status", f.Get("/?n=0.1", key.Secret).Status, 200)
+		}
+		rotated, err := f.registry.RotateKey(t.Context(), key.ID, "", time.Hour)
+		expect.NoError(t, err)
+		last := f.Get("/?n=0.1", rotated.Secret)
+		expect.Equal(t, "the last", fmt.Sprint(last.Status, " of ", last.Header.Get("X-RateLimit-Limit")), "200 of 3")
+		f.agree("fractions", "tokens=3 calls=30 minutes=0")
+		expect.Eventually(t, "the other edge to refuse", func() bool {
+			return servicetest.Call(t, "GET", f.second+"/?n=0", key.Secret, "").Status == 429
+		})
+		expect.Contains(t, "the refusal", f.Get("/?n=0", key.Secret).Body, `"limit":3,`)
+	})
+
+	t.Run("a void gives back what a request took of quotas", func(t *testing.T) {
+		book, given := charges.NewBook(f.registry.Mirror), map[meter.CounterID]int64{}
+		expect.NoError(t, f.ledger.Scan(t.Context(), ledger.Scan{To: time.Now(), Account: "fractions"}, func(e *ledger.Event) error {
+			for _, c := range book.AppendVoidedRequest(nil, &e.Event) {
+				given[c.Counter] += c.Amount
+			}
+			return nil
+		}))
+		expect.Equal(t, "counters of tokens, of one subject's calls and of one address", len(given), 3)
+		r := book.RulesAt(time.Time{})
+		tokens, _ := r.Counter(r.Plans["p"].Limit("tokens"), r.Caller("fractions", ""), nil)
+		expect.Equal(t, "tokens", given[tokens], -3_000_000)
+
+		job := &charges.Outside{Account: "unregistered", Type: "job", Time: time.Now(), Fields: []events.Field{{Name: "minutes", Value: "1.5"}}}
+		expect.Equal(t, "charges of an outside event", len(book.AppendOutside(nil, job)), 2)
+		back := book.AppendVoidedOutside(nil, job)
+		expect.Equal(t, "what its void gives back", fmt.Sprint(len(back), back[0].Amount), "1 -1500000")
+	})
+
+	t.Run("those near a limit are found among many accounts", func(t *testing.T) {
+		patches := make([]accounts.Patch, 700)
+		for i := range patches {
+			patches[i].ID = fmt.Sprint("idle", i)
+		}
+		_, err := f.registry.ImportAccounts(t.Context(), patches)
+		expect.NoError(t, err)
+		f.Get("/?n=2.4", f.account("near").Secret)
+		f.agree("near", "tokens=2.4 calls=1 minutes=0")
+		near, total, err := f.reader.Near(t.Context(), time.Now(), decimal.New(8, -1), 10)
+		expect.NoError(t, err)
+		expect.Equal(t, "near", fmt.Sprint(total, near[0].Account, " ", near[1].Account), "2fractions near")
+		_, total, err = f.reader.Near(t.Context(), time.Now(), decimal.Zero, 1)
+		expect.NoError(t, err)
+		expect.Equal(t, "every quota", total, 700*2+2*3)
+	})
+
+	t.Run("a policy or an override that no edge can hold is refused", func(t *testing.T) {
+		spend, err := policy.Parse("p", []byte("plans: {p: {price: {currency: USD}, limits: [{name: cap, spend: 5}]}}"))
+		expect.NoError(t, err)
+		expect.Contains(t, "spend", f.Admin("PUT", "/v1/policy", string(spend.Source)).Body, "cannot enforce a spend limit")
+		expect.Contains(t, "override", f.Admin("PUT", "/v1/accounts/near", `{"overrides": {"tokens": 1000000001}}`).Body, "from 0 to 1000000000\"")
+	})
+}

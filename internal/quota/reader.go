@@ -1,0 +1,141 @@
+package quota
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/charges"
+	"github.com/weirmeter/weir/internal/fleet"
+	"github.com/weirmeter/weir/pkg/meter"
+	"github.com/weirmeter/weir/pkg/policy"
+)
+
+const (
+	// part is how many standings are held, and asked of the reconciler, at a time.
+	part = 1024
+	// peekTimeout bounds the wait for one part.
+	peekTimeout = 10 * time.Second
+)
+
+// ErrNoPolicy means that no policy is stored, so there are no limits.
+var ErrNoPolicy = errors.New("there is no policy yet")
+
+// A Reader reads standings under the policy in force. It is safe for concurrent use.
+type Reader struct {
+	mirror *accounts.Mirror
+	book   *charges.Book
+	bus    *bus.Bus
+}
+
+// NewReader returns a Reader. It sees what the mirror holds, so sync that first to see the latest change.
+func NewReader(m *accounts.Mirror, b *bus.Bus) *Reader { return &Reader{m, charges.NewBook(m), b} }
+
+// Account returns how an account stands against every limit that it can meet: its plan's, then the routes'. A limit
+// by key has a Standing for each of keys, which are some or all of [accounts.Mirror.ActiveKeys].
+func (r *Reader) Account(ctx context.Context, a *accounts.Account, keys []accounts.Key, now time.Time) ([]Standing, error) {
+	rules := r.book.RulesAt(time.Time{})
+	if rules == nil {
+		return nil, ErrNoPolicy
+	}
+	var standings []Standing
+	for _, l := range limitsOf(rules, a) {
+		standings = appendStandings(standings, rules, l, a, keys, now)
+	}
+	return standings, r.peek(ctx, standings, now)
+}
+
+// Quotas yields every registered account's quotas that count by account or key, in order of account. It yields them in
+// parts, each of whole accounts, and ends after an error.
+func (r *Reader) Quotas(ctx context.Context, now time.Time) iter.Seq2[[]Standing, error] {
+	return func(yield func([]Standing, error) bool) {
+		rules := r.book.RulesAt(time.Time{})
+		if rules == nil {
+			return
+		}
+		var keys map[string][]accounts.Key
+		if slices.ContainsFunc(rules.Limits, func(l *policy.Limit) bool { return isOwnQuota(l) && l.CountsBy(policy.Key) }) {
+			keys = r.mirror.ActiveKeys("", now)
+		}
+		var standings []Standing
+		all := r.mirror.Accounts()
+		for i, a := range all {
+			for _, l := range limitsOf(rules, a) {
+				if isOwnQuota(l) && (len(keys[a.ID]) > 0 || !l.CountsBy(policy.Key)) {
+					standings = appendStandings(standings, rules, l, a, keys[a.ID], now)
+				}
+			}
+			if len(standings) < part && i < len(all)-1 {
+				continue
+			}
+			if err := r.peek(ctx, standings, now); err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(standings, nil) {
+				return
+			}
+			standings = nil
+		}
+	}
+}
+
+func limitsOf(rules *charges.Rules, a *accounts.Account) []*policy.Limit {
+	return append(rules.AppendLimits(nil, "", a.Plan), rules.RouteLimits...)
+}
+
+// isOwn reports whether the limit's counters are each one account's, and can be listed.
+func isOwn(l *policy.Limit) bool {
+	return !slices.ContainsFunc(l.By, func(s policy.Source) bool { return s.Kind != policy.Account && s.Kind != policy.Key })
+}
+
+func isOwnQuota(l *policy.Limit) bool { return l.Rule.Kind.IsQuota() && isOwn(l) }
+
+func appendStandings(dst []Standing, rules *charges.Rules, l *policy.Limit, a *accounts.Account, keys []accounts.Key, now time.Time) []Standing {
+	rule := rules.Rule(l, a.Overrides)
+	s := Standing{Account: a.ID, Plan: a.Plan, Limit: l, Max: l.Quantity(rule.Capacity())}
+	if rule.Kind.IsQuota() {
+		s.Period = a.Calendar.Period(rule.Kind, meter.TimeOf(now))
+	}
+	if !isOwn(l) || l.CountsBy(policy.Key) && len(keys) == 0 {
+		return append(dst, s)
+	}
+	if !l.CountsBy(policy.Key) {
+		keys = []accounts.Key{{}}
+	}
+	for _, key := range keys {
+		s.Key, s.since = key.ID, a.History[0].Since
+		if key.ID != "" && key.ID == key.Subject {
+			s.since = key.Created
+		}
+		s.claim = meter.Claim{Limit: rule, Calendar: a.Calendar}
+		s.claim.Counter, s.Counted = rules.Counter(l, rules.Caller(a.ID, key.Subject), nil)
+		dst = append(dst, s)
+	}
+	return dst
+}
+
+func (r *Reader) peek(ctx context.Context, standings []Standing, now time.Time) error {
+	var claims []meter.Claim
+	for i := range standings {
+		if standings[i].Counted {
+			claims = append(claims, standings[i].claim)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, peekTimeout)
+	defer cancel()
+	if err := fleet.Peek(ctx, r.bus, meter.TimeOf(now), claims); err != nil {
+		return err
+	}
+	for i := range standings {
+		if s := &standings[i]; s.Counted {
+			s.claim, claims = claims[0], claims[1:]
+			s.read(now)
+		}
+	}
+	return nil
+}

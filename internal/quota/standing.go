@@ -1,0 +1,74 @@
+// Package quota says how accounts stand against their limits: by the reconciler's live counters, and by the ledger.
+package quota
+
+import (
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/weirmeter/weir/pkg/meter"
+	"github.com/weirmeter/weir/pkg/policy"
+)
+
+// minPace is the least time over which a pace is taken, so that a period's first request forecasts nothing wild.
+const minPace = time.Minute
+
+// A Standing is one counter of an account. Amounts are in the units that the policy is written in.
+type Standing struct {
+	Account, Plan string
+	// Key is the newest key's id, if the limit counts by key. Keys that were rotated into each other share a Standing.
+	Key   string
+	Limit *policy.Limit
+	// Max is the limit's capacity for this account: its number, its override, or what its bucket holds.
+	Max decimal.Decimal
+	// Period is a quota's current period.
+	Period meter.Period
+
+	// Counted is false for a limit that counts by something else than account and key. The rest is then zero.
+	Counted bool
+	// Used may be more than Max.
+	Used, Remaining decimal.Decimal
+	// Share is Used as a part of Max, for sorting and showing. A limit of 0 is wholly used.
+	Share float64
+	// Reset is the end of a quota's period, or when the Remaining of another limit next rises. It is zero for such
+	// a limit while nothing is in use.
+	Reset time.Time
+	// RunsOut is when a quota will be used up at its average pace so far, which is now if it is. It is zero if the
+	// quota will last.
+	RunsOut time.Time
+
+	claim meter.Claim
+	since time.Time // when the subject came to be
+}
+
+// Reached reports whether Used is at least that share of Max, exactly.
+func (s *Standing) Reached(share decimal.Decimal) bool {
+	return s.Counted && s.Used.GreaterThanOrEqual(s.Max.Mul(share))
+}
+
+// read takes the answer from the claim.
+func (s *Standing) read(now time.Time) {
+	cl := &s.claim
+	s.Used, s.Remaining = s.Limit.Quantity(cl.Used), s.Limit.Quantity(cl.Remaining)
+	if s.Share = 1; cl.Limit.Capacity() > 0 {
+		s.Share = float64(cl.Used) / float64(cl.Limit.Capacity())
+	}
+	if cl.Limit.Kind.IsQuota() {
+		start := max(s.Period.Start, meter.TimeOf(s.since))
+		s.Reset, s.RunsOut = s.Period.End.Std(), forecast(cl.Used, cl.Remaining, start.Std(), now, s.Period.End.Std())
+	} else if cl.Used > 0 {
+		s.Reset = cl.Reset.Std()
+	}
+}
+
+// forecast returns when what remains will be gone at the pace since start, or zero if not before end.
+func forecast(used, remaining int64, start, now, end time.Time) time.Time {
+	if remaining == 0 {
+		return now.UTC()
+	}
+	lasts := float64(max(now.Sub(start), minPace)) * float64(remaining) / float64(used)
+	if lasts >= float64(end.Sub(now)) {
+		return time.Time{}
+	}
+	return now.Add(time.Duration(lasts)).UTC()
+}
