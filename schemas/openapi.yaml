@@ -85,6 +85,30 @@ components:
           minLength: 1
           type: string
       type: object
+    AccountQuota:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        keys_left_out:
+          description: Keys beyond the first 100. Ask for one with key.
+          format: int64
+          type: integer
+        limits:
+          items:
+            $ref: "#/components/schemas/Standing"
+          type: array
+        plan:
+          type: string
+        time:
+          format: date-time
+          type: string
+      required:
+        - account
+        - plan
+        - time
+        - limits
+      type: object
     AccountRow:
       additionalProperties: false
       properties:
@@ -130,6 +154,61 @@ components:
         - version
         - since
         - changed
+      type: object
+    CheckRequest:
+      additionalProperties: false
+      properties:
+        body:
+          description: The request's body, as text. Needed for a limit by JSON field and, without cu, for a JSON-RPC route.
+          type: string
+        cu:
+          description: The cost, in place of the route's.
+          format: int64
+          minimum: 0
+          type: integer
+        headers:
+          additionalProperties:
+            type: string
+          description: The request's headers. Needed for a limit by header.
+          type: object
+        host:
+          description: Needed if a route names a host.
+          type: string
+        ip:
+          description: The client's address.
+          type: string
+        key:
+          description: The key's secret. Without it, the policy looks in headers and path.
+          type: string
+        method:
+          description: Needed if a route names a method.
+          type: string
+        path:
+          description: The path and query as the client sent them. Needed if the policy has routes.
+          type: string
+        person:
+          description: The end user's id.
+          type: string
+        settle:
+          description: Leave the request open until /v1/settle. Otherwise it is metered at once.
+          type: boolean
+        settle_within:
+          description: "Seconds until an unsettled request is recorded as it stands. It implies settle. Default: 60."
+          format: int64
+          maximum: 3600
+          minimum: 1
+          type: integer
+      type: object
+    CheckResponse:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        key_id:
+          type: string
+        ticket:
+          description: For /v1/settle on this enforcer. An exempt route gives none.
+          type: string
       type: object
     ErrorDetail:
       additionalProperties: false
@@ -284,6 +363,89 @@ components:
       required:
         - keys
       type: object
+    Line:
+      additionalProperties: false
+      properties:
+        amount:
+          type: string
+        billed:
+          description: "Of an adjustment: what its period had been billed."
+          type: string
+        currency:
+          type: string
+        description:
+          type: string
+        end:
+          format: date-time
+          type: string
+        included:
+          type: string
+        kind:
+          enum:
+            - base
+            - usage
+            - adjustment
+            - unpriced
+          type: string
+        meter:
+          type: string
+        period:
+          description: The statement's, or the one that an adjustment corrects.
+          type: string
+        plan:
+          type: string
+        quantity:
+          type: string
+        query:
+          description: The API call that gives quantity.
+          type: string
+        recomputed:
+          description: "Of an adjustment: its period's lines as they are now."
+          items:
+            $ref: "#/components/schemas/Line"
+          type:
+            - array
+            - "null"
+        share:
+          description: The part of a whole period that the line covers, if not all.
+          type: string
+        start:
+          format: date-time
+          type: string
+        tiers:
+          items:
+            $ref: "#/components/schemas/Step"
+          type:
+            - array
+            - "null"
+      required:
+        - kind
+        - description
+        - period
+        - start
+        - end
+        - amount
+      type: object
+    NearQuotas:
+      additionalProperties: false
+      properties:
+        quotas:
+          description: The fullest first.
+          items:
+            $ref: "#/components/schemas/Standing"
+          type: array
+        time:
+          format: date-time
+          type: string
+        total:
+          description: How many there are, with those beyond limit.
+          format: int64
+          type: integer
+      required:
+        - time
+        - quotas
+        - total
+      type: object
     NewKey:
       additionalProperties: false
       properties:
@@ -295,6 +457,323 @@ components:
           type: string
       required:
         - account
+      type: object
+    Outcome:
+      additionalProperties: false
+      properties:
+        account:
+          description: Empty for requests with no key.
+          type: string
+        first_newly_refused:
+          format: date-time
+          type: string
+        limits:
+          description: In order of name.
+          items:
+            $ref: "#/components/schemas/Refusals"
+          type: array
+        newly_admitted:
+          description: Really refused, and admitted by the proposed policy.
+          format: int64
+          type: integer
+        newly_refused:
+          description: Really admitted, and refused by the proposed policy.
+          format: int64
+          type: integer
+        refused:
+          description: Really refused.
+          format: int64
+          type: integer
+        requests:
+          description: Admitted or refused. Rejected requests are not replayed.
+          format: int64
+          type: integer
+        would_refuse:
+          description: Refused by the proposed policy.
+          format: int64
+          type: integer
+      required:
+        - account
+        - limits
+        - requests
+        - refused
+        - would_refuse
+        - newly_refused
+        - newly_admitted
+      type: object
+    PushFinding:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        cause:
+          enum:
+            - too_old
+            - no_customer
+            - fraction
+            - refused
+            - uncertain
+          type: string
+        detail:
+          type: string
+        end:
+          format: date-time
+          type: string
+        meter:
+          type: string
+        quantity:
+          description: Negative where Stripe has too much.
+          type: string
+        start:
+          format: date-time
+          type: string
+      required:
+        - cause
+        - account
+        - meter
+        - start
+        - end
+        - quantity
+        - detail
+      type: object
+    PushReport:
+      additionalProperties: false
+      properties:
+        dry_run:
+          type: boolean
+        events:
+          description: The first 1,000.
+          items:
+            $ref: "#/components/schemas/PushedEvent"
+          type: array
+        findings:
+          description: The first 1,000.
+          items:
+            $ref: "#/components/schemas/PushFinding"
+          type: array
+        more:
+          description: "The push ran out of time: call again to go on."
+          type: boolean
+        sent:
+          description: Meter events.
+          format: int64
+          type: integer
+        unsent:
+          description: "Findings: usage that Stripe lacks."
+          format: int64
+          type: integer
+      required:
+        - dry_run
+        - sent
+        - unsent
+        - events
+        - findings
+        - more
+      type: object
+    PushedEvent:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        customer:
+          type: string
+        event_name:
+          type: string
+        identifier:
+          type: string
+        timestamp:
+          format: date-time
+          type: string
+        value:
+          type: string
+      required:
+        - account
+        - customer
+        - event_name
+        - timestamp
+        - value
+        - identifier
+      type: object
+    Refusals:
+      additionalProperties: false
+      properties:
+        name:
+          type: string
+        refused:
+          format: int64
+          type: integer
+        would_refuse:
+          format: int64
+          type: integer
+        would_shadow:
+          description: What it would mark, as a shadow limit of the proposed policy.
+          format: int64
+          type: integer
+      required:
+        - name
+        - refused
+        - would_refuse
+        - would_shadow
+      type: object
+    ReplayLine:
+      additionalProperties: false
+      properties:
+        error:
+          type: string
+        progress:
+          $ref: "#/components/schemas/ReplayProgress"
+        report:
+          $ref: "#/components/schemas/Report"
+      type: object
+    ReplayProgress:
+      additionalProperties: false
+      properties:
+        done:
+          format: int64
+          minimum: 0
+          type: integer
+        total:
+          format: int64
+          minimum: 0
+          type: integer
+      required:
+        - done
+        - total
+      type: object
+    Report:
+      additionalProperties: false
+      properties:
+        accounts:
+          description: Those with any refusal, the most newly refused first.
+          items:
+            $ref: "#/components/schemas/Outcome"
+          type: array
+        caveats:
+          description: What this replay could not know.
+          items:
+            type: string
+          type: array
+        from:
+          format: date-time
+          type: string
+        newly_admitted:
+          description: Really refused, and admitted by the proposed policy.
+          format: int64
+          type: integer
+        newly_refused:
+          description: Really admitted, and refused by the proposed policy.
+          format: int64
+          type: integer
+        refused:
+          description: Really refused.
+          format: int64
+          type: integer
+        requests:
+          description: Admitted or refused. Rejected requests are not replayed.
+          format: int64
+          type: integer
+        to:
+          format: date-time
+          type: string
+        warmed_from:
+          description: Where reading began, so that counters hold the use from before the range.
+          format: date-time
+          type: string
+        would_refuse:
+          description: Refused by the proposed policy.
+          format: int64
+          type: integer
+      required:
+        - from
+        - to
+        - warmed_from
+        - accounts
+        - caveats
+        - requests
+        - refused
+        - would_refuse
+        - newly_refused
+        - newly_admitted
+      type: object
+    Request:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        call:
+          description: The JSON-RPC method, batch or other.
+          type: string
+        cu:
+          description: What was billed.
+          type: string
+        duration:
+          description: In seconds.
+          type: string
+        fields:
+          additionalProperties:
+            type: string
+          description: Those of Weir-Cost.
+          type: object
+        id:
+          description: What the client got in Weir-Request-Id. An admitted request has none.
+          type: string
+        key:
+          type: string
+        limit:
+          description: The limit that refused it.
+          type: string
+        method:
+          type: string
+        outcome:
+          enum:
+            - admitted
+            - refused
+            - rejected
+          type: string
+        plan:
+          type: string
+        route:
+          type: string
+        shadow:
+          description: The shadow limits that would have.
+          items:
+            type: string
+          type:
+            - array
+            - "null"
+        status:
+          format: int64
+          type: integer
+        time:
+          format: date-time
+          type: string
+        voided:
+          type: boolean
+        why:
+          description: What happened, in words.
+          type: string
+      required:
+        - time
+        - method
+        - outcome
+        - status
+        - cu
+        - duration
+        - why
+      type: object
+    RequestPage:
+      additionalProperties: false
+      properties:
+        next:
+          description: Absent on the last page.
+          type: string
+        requests:
+          description: Newest first.
+          items:
+            $ref: "#/components/schemas/Request"
+          type: array
+      required:
+        - requests
       type: object
     Rotation:
       additionalProperties: false
@@ -308,6 +787,146 @@ components:
           description: Generated when left out.
           minLength: 1
           type: string
+      type: object
+    SettleRequest:
+      additionalProperties: false
+      properties:
+        cost:
+          description: A Weir-Cost value, whose fields meters can read.
+          type: string
+        cu:
+          description: "The true cost. Default: what the check reserved."
+          format: int64
+          minimum: 0
+          type: integer
+        status:
+          description: "The response's status. Default: 200."
+          format: int64
+          maximum: 599
+          minimum: 100
+          type: integer
+        ticket:
+          type: string
+      required:
+        - ticket
+      type: object
+    Standing:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        by:
+          items:
+            type: string
+          type: array
+        key:
+          description: The key's id, if the limit counts by key.
+          type: string
+        limit:
+          description: With the account's override. For a bucket, what it holds.
+          type: string
+        name:
+          type: string
+        per:
+          description: day, month or a duration.
+          type: string
+        remaining:
+          type: string
+        reset:
+          description: The end of a quota's period, or when remaining next rises.
+          format: date-time
+          type: string
+        runs_out:
+          description: When a quota will be used up at its pace so far. Absent if it will last.
+          format: date-time
+          type: string
+        shadow:
+          type: boolean
+        share:
+          description: used as a part of limit, to four places.
+          type: string
+        unit:
+          description: requests, cu, concurrent or a meter's name.
+          type: string
+        used:
+          description: Absent if the limit counts by something else than account and key.
+          type: string
+      required:
+        - account
+        - name
+        - unit
+        - by
+        - limit
+      type: object
+    Statement:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        closed_at:
+          format: date-time
+          type: string
+        currency:
+          description: That of the period's last price. Empty if nothing is priced.
+          type: string
+        end:
+          format: date-time
+          type: string
+        lines:
+          items:
+            $ref: "#/components/schemas/Line"
+          type: array
+        other_totals:
+          additionalProperties:
+            type: string
+          description: What is owed besides in other currencies, after a change of currency.
+          type: object
+        period:
+          description: The month it starts in, as 2026-06. A second period that starts in one month is 2026-06.2.
+          type: string
+        start:
+          format: date-time
+          type: string
+        status:
+          description: An open statement is a preview. A closed one never changes.
+          enum:
+            - open
+            - closed
+          type: string
+        total:
+          description: The sum of the lines in currency.
+          type: string
+      required:
+        - account
+        - period
+        - status
+        - start
+        - end
+        - currency
+        - lines
+        - total
+      type: object
+    Step:
+      additionalProperties: false
+      properties:
+        amount:
+          description: Not rounded.
+          type: string
+        flat:
+          type: string
+        quantity:
+          description: Units or, with size, packages.
+          type: string
+        size:
+          type: string
+        unit:
+          type: string
+        up_to:
+          type: string
+      required:
+        - quantity
+        - unit
+        - amount
       type: object
     Terms:
       additionalProperties: false
@@ -369,6 +988,11 @@ components:
     adminToken:
       scheme: bearer
       type: http
+    checkToken:
+      description: WEIR_CHECK_TOKEN. If that is unset, these calls are served only on loopback.
+      in: header
+      name: Weir-Token
+      type: apiKey
 info:
   description: Rate limits, quotas and usage billing for APIs.
   title: Weir
@@ -499,6 +1123,828 @@ paths:
       summary: Create or change an account
       tags:
         - accounts
+  /v1/accounts/{id}/quota:
+    get:
+      description: It reads the live counters that refuse requests.
+      operationId: get-quota
+      parameters:
+        - in: path
+          name: id
+          required: true
+          schema:
+            type: string
+        - description: Show limits by key only for the key with this id.
+          explode: false
+          in: query
+          name: key
+          schema:
+            description: Show limits by key only for the key with this id.
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/AccountQuota"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Show how an account stands against each limit
+      tags:
+        - usage
+  /v1/accounts/{id}/statement:
+    get:
+      operationId: get-statement
+      parameters:
+        - in: path
+          name: id
+          required: true
+          schema:
+            type: string
+        - description: "The month that the period starts in, as 2026-06. Default: the current period."
+          explode: false
+          in: query
+          name: period
+          schema:
+            description: "The month that the period starts in, as 2026-06. Default: the current period."
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Statement"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Get a closed statement, or preview an open one
+      tags:
+        - billing
+  /v1/accounts/{id}/statement/close:
+    post:
+      description: Closing it again gives the same statement.
+      operationId: close-statement
+      parameters:
+        - in: path
+          name: id
+          required: true
+          schema:
+            type: string
+        - description: The month that the period starts in, as 2026-06.
+          explode: false
+          in: query
+          name: period
+          required: true
+          schema:
+            description: The month that the period starts in, as 2026-06.
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Statement"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Close an ended period ahead of close_after
+      tags:
+        - billing
+  /v1/check:
+    post:
+      operationId: check
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/CheckRequest"
+        required: true
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/CheckResponse"
+          description: Admitted.
+          headers:
+            X-RateLimit-Limit:
+              schema:
+                type: string
+            X-RateLimit-Remaining:
+              schema:
+                type: string
+            X-RateLimit-Reset:
+              schema:
+                type: string
+        "401":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: The client's key is missing, unknown or revoked.
+        "429":
+          description: A limit refused. The body is the policy's refusal.
+          headers:
+            Retry-After:
+              schema:
+                type: string
+            Weir-Request-Id:
+              schema:
+                type: string
+            X-RateLimit-Limit:
+              schema:
+                type: string
+            X-RateLimit-Remaining:
+              schema:
+                type: string
+            X-RateLimit-Reset:
+              schema:
+                type: string
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - checkToken: []
+      summary: Decide and meter one request
+      tags:
+        - enforcer
+  /v1/exports/focus:
+    get:
+      operationId: export-focus
+      parameters:
+        - description: "The month that periods start in, as 2026-06. Default: each account's current period."
+          explode: false
+          in: query
+          name: period
+          schema:
+            description: "The month that periods start in, as 2026-06. Default: each account's current period."
+            type: string
+        - explode: false
+          in: query
+          name: format
+          schema:
+            default: csv
+            enum:
+              - csv
+              - jsonl
+              - parquet
+            type: string
+        - description: "Default: all accounts."
+          explode: false
+          in: query
+          name: account
+          schema:
+            description: "Default: all accounts."
+            type: string
+        - description: Your company's name.
+          explode: false
+          in: query
+          name: provider
+          schema:
+            default: Weir
+            description: Your company's name.
+            maxLength: 200
+            type: string
+        - description: Your product's name.
+          explode: false
+          in: query
+          name: service
+          schema:
+            default: API
+            description: Your product's name.
+            maxLength: 200
+            type: string
+      responses:
+        "200":
+          content:
+            application/jsonl: {}
+            application/vnd.apache.parquet: {}
+            text/csv; charset=utf-8: {}
+          description: The file. A failure midway breaks the connection.
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Export statements as FOCUS 1.2
+      tags:
+        - billing
+  /v1/exports/quota:
+    get:
+      operationId: export-quota
+      parameters:
+        - description: "The month that periods start in, as 2026-06. Default: each account's current period."
+          explode: false
+          in: query
+          name: period
+          schema:
+            description: "The month that periods start in, as 2026-06. Default: each account's current period."
+            type: string
+        - explode: false
+          in: query
+          name: format
+          schema:
+            default: csv
+            enum:
+              - csv
+              - jsonl
+              - parquet
+            type: string
+      responses:
+        "200":
+          content:
+            application/jsonl: {}
+            application/vnd.apache.parquet: {}
+            text/csv; charset=utf-8: {}
+          description: The file. A failure midway breaks the connection.
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Export the present state of every quota
+      tags:
+        - billing
+  /v1/exports/statements:
+    get:
+      operationId: export-statements
+      parameters:
+        - description: "The month that periods start in, as 2026-06. Default: each account's current period."
+          explode: false
+          in: query
+          name: period
+          schema:
+            description: "The month that periods start in, as 2026-06. Default: each account's current period."
+            type: string
+        - explode: false
+          in: query
+          name: format
+          schema:
+            default: csv
+            enum:
+              - csv
+              - jsonl
+              - parquet
+            type: string
+        - description: "Default: all accounts."
+          explode: false
+          in: query
+          name: account
+          schema:
+            description: "Default: all accounts."
+            type: string
+      responses:
+        "200":
+          content:
+            application/jsonl: {}
+            application/vnd.apache.parquet: {}
+            text/csv; charset=utf-8: {}
+          description: The file. A failure midway breaks the connection.
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Export the lines of statements
+      tags:
+        - billing
+  /v1/exports/usage:
+    get:
+      operationId: export-usage
+      parameters:
+        - description: "The month that periods start in, as 2026-06. Default: each account's current period."
+          explode: false
+          in: query
+          name: period
+          schema:
+            description: "The month that periods start in, as 2026-06. Default: each account's current period."
+            type: string
+        - explode: false
+          in: query
+          name: format
+          schema:
+            default: csv
+            enum:
+              - csv
+              - jsonl
+              - parquet
+            type: string
+        - description: "Default: all accounts."
+          explode: false
+          in: query
+          name: account
+          schema:
+            description: "Default: all accounts."
+            type: string
+        - description: "Default: one row for each account and meter."
+          explode: false
+          in: query
+          name: window
+          schema:
+            description: "Default: one row for each account and meter."
+            enum:
+              - day
+            type: string
+      responses:
+        "200":
+          content:
+            application/jsonl: {}
+            application/vnd.apache.parquet: {}
+            text/csv; charset=utf-8: {}
+          description: The file. A failure midway breaks the connection.
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Export each account's use of each meter
+      tags:
+        - billing
+  /v1/forward-auth:
+    get:
+      operationId: forward-auth
+      parameters:
+        - in: header
+          name: X-Forwarded-Method
+          required: true
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-Uri
+          required: true
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-Host
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-For
+          schema:
+            type: string
+      responses:
+        "200":
+          description: Admitted.
+          headers:
+            Weir-Account:
+              schema:
+                type: string
+            Weir-Key-Id:
+              schema:
+                type: string
+            Weir-Uri:
+              schema:
+                type: string
+            X-RateLimit-Limit:
+              schema:
+                type: string
+            X-RateLimit-Remaining:
+              schema:
+                type: string
+            X-RateLimit-Reset:
+              schema:
+                type: string
+        "401":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: The client's key is missing, unknown or revoked.
+        "429":
+          description: A limit refused. The body is the policy's refusal.
+          headers:
+            Retry-After:
+              schema:
+                type: string
+            Weir-Request-Id:
+              schema:
+                type: string
+            X-RateLimit-Limit:
+              schema:
+                type: string
+            X-RateLimit-Remaining:
+              schema:
+                type: string
+            X-RateLimit-Reset:
+              schema:
+                type: string
+        "501":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: The route needs something that the gateway cannot supply.
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - checkToken: []
+      summary: Decide and meter one request for any gateway that relays a refusal
+      tags:
+        - enforcer
+  /v1/forward-auth/caddy:
+    get:
+      operationId: forward-auth-caddy
+      parameters:
+        - in: header
+          name: X-Forwarded-Method
+          required: true
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-Uri
+          required: true
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-Host
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-For
+          schema:
+            type: string
+        - description: The headers that the gateway keeps from the upstream, with commas.
+          in: query
+          name: strips
+          schema:
+            type: string
+      responses:
+        "200":
+          description: Admitted.
+          headers:
+            Weir-Account:
+              schema:
+                type: string
+            Weir-Key-Id:
+              schema:
+                type: string
+            Weir-Uri:
+              schema:
+                type: string
+            X-RateLimit-Limit:
+              schema:
+                type: string
+            X-RateLimit-Remaining:
+              schema:
+                type: string
+            X-RateLimit-Reset:
+              schema:
+                type: string
+        "401":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: The client's key is missing, unknown or revoked.
+        "429":
+          description: A limit refused. The body is the policy's refusal.
+          headers:
+            Retry-After:
+              schema:
+                type: string
+            Weir-Request-Id:
+              schema:
+                type: string
+            X-RateLimit-Limit:
+              schema:
+                type: string
+            X-RateLimit-Remaining:
+              schema:
+                type: string
+            X-RateLimit-Reset:
+              schema:
+                type: string
+        "501":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: The route needs something that the gateway cannot supply.
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - checkToken: []
+      summary: Decide and meter one request for Caddy
+      tags:
+        - enforcer
+  /v1/forward-auth/nginx:
+    get:
+      operationId: forward-auth-nginx
+      parameters:
+        - in: header
+          name: X-Forwarded-Method
+          required: true
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-Uri
+          required: true
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-Host
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-For
+          schema:
+            type: string
+        - description: The headers that the gateway keeps from the upstream, with commas.
+          in: query
+          name: strips
+          schema:
+            type: string
+      responses:
+        "200":
+          description: Admitted.
+          headers:
+            Weir-Account:
+              schema:
+                type: string
+            Weir-Key-Id:
+              schema:
+                type: string
+            Weir-Uri:
+              schema:
+                type: string
+            X-RateLimit-Limit:
+              schema:
+                type: string
+            X-RateLimit-Remaining:
+              schema:
+                type: string
+            X-RateLimit-Reset:
+              schema:
+                type: string
+        "403":
+          description: Not admitted.
+          headers:
+            Weir-Refusal:
+              schema:
+                type: string
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - checkToken: []
+      summary: Decide and meter one request for nginx
+      tags:
+        - enforcer
+  /v1/forward-auth/nginx/refusal:
+    get:
+      operationId: forward-auth-nginx-refusal
+      parameters:
+        - in: header
+          name: Weir-Refusal
+          required: true
+          schema:
+            type: string
+      responses:
+        "401":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: The client's key is missing, unknown or revoked.
+        "429":
+          description: A limit refused. The body is the policy's refusal.
+          headers:
+            Retry-After:
+              schema:
+                type: string
+            Weir-Request-Id:
+              schema:
+                type: string
+            X-RateLimit-Limit:
+              schema:
+                type: string
+            X-RateLimit-Remaining:
+              schema:
+                type: string
+            X-RateLimit-Reset:
+              schema:
+                type: string
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - checkToken: []
+      summary: Turn a Weir-Refusal into the client's response
+      tags:
+        - enforcer
+  /v1/forward-auth/traefik:
+    get:
+      operationId: forward-auth-traefik
+      parameters:
+        - in: header
+          name: X-Forwarded-Method
+          required: true
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-Uri
+          required: true
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-Host
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-For
+          schema:
+            type: string
+        - description: The headers that the gateway keeps from the upstream, with commas.
+          in: query
+          name: strips
+          schema:
+            type: string
+      responses:
+        "200":
+          description: Admitted.
+          headers:
+            Weir-Account:
+              schema:
+                type: string
+            Weir-Key-Id:
+              schema:
+                type: string
+            Weir-Uri:
+              schema:
+                type: string
+            X-RateLimit-Limit:
+              schema:
+                type: string
+            X-RateLimit-Remaining:
+              schema:
+                type: string
+            X-RateLimit-Reset:
+              schema:
+                type: string
+        "401":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: The client's key is missing, unknown or revoked.
+        "429":
+          description: A limit refused. The body is the policy's refusal.
+          headers:
+            Retry-After:
+              schema:
+                type: string
+            Weir-Request-Id:
+              schema:
+                type: string
+            X-RateLimit-Limit:
+              schema:
+                type: string
+            X-RateLimit-Remaining:
+              schema:
+                type: string
+            X-RateLimit-Reset:
+              schema:
+                type: string
+        "501":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: The route needs something that the gateway cannot supply.
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - checkToken: []
+      summary: Decide and meter one request for Traefik
+      tags:
+        - enforcer
+  /v1/forward-auth/traefik-body:
+    get:
+      operationId: forward-auth-traefik-body
+      parameters:
+        - in: header
+          name: X-Forwarded-Method
+          required: true
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-Uri
+          required: true
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-Host
+          schema:
+            type: string
+        - in: header
+          name: X-Forwarded-For
+          schema:
+            type: string
+        - description: The headers that the gateway keeps from the upstream, with commas.
+          in: query
+          name: strips
+          schema:
+            type: string
+      responses:
+        "200":
+          description: Admitted.
+          headers:
+            Weir-Account:
+              schema:
+                type: string
+            Weir-Key-Id:
+              schema:
+                type: string
+            Weir-Uri:
+              schema:
+                type: string
+            X-RateLimit-Limit:
+              schema:
+                type: string
+            X-RateLimit-Remaining:
+              schema:
+                type: string
+            X-RateLimit-Reset:
+              schema:
+                type: string
+        "401":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: The client's key is missing, unknown or revoked.
+        "429":
+          description: A limit refused. The body is the policy's refusal.
+          headers:
+            Retry-After:
+              schema:
+                type: string
+            Weir-Request-Id:
+              schema:
+                type: string
+            X-RateLimit-Limit:
+              schema:
+                type: string
+            X-RateLimit-Remaining:
+              schema:
+                type: string
+            X-RateLimit-Reset:
+              schema:
+                type: string
+        "501":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: The route needs something that the gateway cannot supply.
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - checkToken: []
+      summary: Decide and meter one request for Traefik with forwardBody
+      tags:
+        - enforcer
   /v1/keys:
     get:
       operationId: list-keys
@@ -713,6 +2159,276 @@ paths:
       summary: Put a policy in force
       tags:
         - policy
+  /v1/push/stripe:
+    post:
+      operationId: push-stripe
+      parameters:
+        - description: Say what would be sent, and send nothing.
+          explode: false
+          in: query
+          name: dry_run
+          schema:
+            description: Say what would be sent, and send nothing.
+            type: boolean
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PushReport"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Send Stripe the usage that it lacks
+      tags:
+        - billing
+  /v1/quotas:
+    get:
+      operationId: list-quotas
+      parameters:
+        - description: The share of its limit that a quota must have reached.
+          explode: false
+          in: query
+          name: above
+          schema:
+            default: 0.8
+            description: The share of its limit that a quota must have reached.
+            format: double
+            maximum: 1000
+            minimum: 0
+            type: number
+        - description: The most quotas to list.
+          explode: false
+          in: query
+          name: limit
+          schema:
+            default: 100
+            description: The most quotas to list.
+            format: int64
+            maximum: 10000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/NearQuotas"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: List the quotas that are near their limit
+      tags:
+        - usage
+  /v1/replay:
+    post:
+      description: "It changes nothing. The answer is JSON Lines: progress, and then the report or an error."
+      operationId: replay
+      parameters:
+        - description: "RFC 3339, or a date in tz. Default: the start of the billing period that the range ends in."
+          explode: false
+          in: query
+          name: from
+          schema:
+            description: "RFC 3339, or a date in tz. Default: the start of the billing period that the range ends in."
+            type: string
+        - description: "Excluded. RFC 3339, or a date in tz. Default: the end of the current billing period."
+          explode: false
+          in: query
+          name: to
+          schema:
+            description: "Excluded. RFC 3339, or a date in tz. Default: the end of the current billing period."
+            type: string
+        - description: "An IANA zone, for dates and windows. Default: the account's, else UTC."
+          explode: false
+          in: query
+          name: tz
+          schema:
+            description: "An IANA zone, for dates and windows. Default: the account's, else UTC."
+            type: string
+      requestBody:
+        content:
+          application/yaml:
+            schema:
+              contentMediaType: application/octet-stream
+              format: binary
+              type: string
+        required: true
+      responses:
+        "200":
+          content:
+            application/jsonl:
+              schema:
+                $ref: "#/components/schemas/ReplayLine"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Run recorded traffic through a proposed policy
+      tags:
+        - usage
+  /v1/requests:
+    get:
+      description: Each comes with the reason for its outcome.
+      operationId: list-requests
+      parameters:
+        - description: A request's id. With no from or to, it is looked for at any time.
+          explode: false
+          in: query
+          name: id
+          schema:
+            description: A request's id. With no from or to, it is looked for at any time.
+            maxLength: 64
+            type: string
+        - explode: false
+          in: query
+          name: account
+          schema:
+            maxLength: 200
+            type: string
+        - description: A key's id.
+          explode: false
+          in: query
+          name: key
+          schema:
+            description: A key's id.
+            maxLength: 200
+            type: string
+        - description: A pattern, as the policy has it.
+          explode: false
+          in: query
+          name: route
+          schema:
+            description: A pattern, as the policy has it.
+            maxLength: 1024
+            type: string
+        - explode: false
+          in: query
+          name: status
+          schema:
+            format: int32
+            maximum: 599
+            minimum: 100
+            type: integer
+        - explode: false
+          in: query
+          name: outcome
+          schema:
+            enum:
+              - admitted
+              - refused
+              - rejected
+            type: string
+        - description: The limit that refused, or the shadow limit that would have.
+          explode: false
+          in: query
+          name: refused_by
+          schema:
+            description: The limit that refused, or the shadow limit that would have.
+            maxLength: 64
+            type: string
+        - description: "RFC 3339, or a date in tz. Default: the start of the billing period that the range ends in."
+          explode: false
+          in: query
+          name: from
+          schema:
+            description: "RFC 3339, or a date in tz. Default: the start of the billing period that the range ends in."
+            type: string
+        - description: "Excluded. RFC 3339, or a date in tz. Default: the end of the current billing period."
+          explode: false
+          in: query
+          name: to
+          schema:
+            description: "Excluded. RFC 3339, or a date in tz. Default: the end of the current billing period."
+            type: string
+        - description: "An IANA zone, for dates and windows. Default: the account's, else UTC."
+          explode: false
+          in: query
+          name: tz
+          schema:
+            description: "An IANA zone, for dates and windows. Default: the account's, else UTC."
+            type: string
+        - description: The most requests on a page.
+          explode: false
+          in: query
+          name: limit
+          schema:
+            default: 100
+            description: The most requests on a page.
+            format: int64
+            maximum: 1000
+            minimum: 1
+            type: integer
+        - description: The next of the page before.
+          explode: false
+          in: query
+          name: after
+          schema:
+            description: The next of the page before.
+            maxLength: 100
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/RequestPage"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Search the recorded requests
+      tags:
+        - usage
+  /v1/settle:
+    post:
+      operationId: settle
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/SettleRequest"
+        required: true
+      responses:
+        "204":
+          description: Settled, now or before.
+        "410":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: The ticket's time ran out.
+        "421":
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: The ticket is another enforcer's.
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - checkToken: []
+      summary: Give a checked request its status and cost
+      tags:
+        - enforcer
   /v1/usage:
     get:
       description: Rows whose value is 0 are left out, but a query with no window and no group has its one row.

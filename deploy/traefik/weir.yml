@@ -2,6 +2,7 @@ http:
   routers:
     api:
       rule: PathPrefix(`/`)
+      priority: 1
       middlewares: [weir-token, weir]
       service: api
     # List here the routes that have jsonrpc, or a limit by json:. Traefik buffers their bodies.

@@ -76,7 +76,7 @@ func unmetBy(l *policy.Limit, p *policy.Policy, q *Question) string {
 
 // readsResponse reports whether a meter reads the fields of Weir-Cost.
 func readsResponse(m *policy.Meter) bool {
-	return m != nil && m.Event == policy.RequestEvent
+	return m != nil && m.Event == policy.RequestEvent && (m.Field != "" || len(m.Where) > 0)
 }
 
 // routing notes which parts of a request a policy's routes tell apart.

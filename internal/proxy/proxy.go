@@ -87,6 +87,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	client := p.patience(w)
 	if r.ContentLength != 0 {
 		client.awaitRead()
+		client.wait *= 2 // the discarding comes first
 	}
 	defer client.awaitWrite()
 	p.enforced.ServeHTTP(w, r)

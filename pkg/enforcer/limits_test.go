@@ -68,8 +68,6 @@ func TestReloadKeepsUse(t *testing.T) {
 		expect.Equal(t, "remaining of 100", remaining(a.expect(200, "GET /", keyA)), "69")
 
 		expect.Contains(t, "dropping a plan", fmt.Sprint(a.SetPolicy(parse(t, "plans: {q: {}}"))), `plan "p"`)
-		metered := plan("{name: t, meter: tokens, max: 5, per: day}") + "meters: {tokens: {event: request, sum: n}}"
-		expect.Contains(t, "a limit on a meter", fmt.Sprint(a.SetPolicy(parse(t, metered))), "cannot enforce a meter limit")
 		expect.Equal(t, "remaining under the old policy", remaining(a.expect(200, "GET /", keyA)), "68")
 	})
 }

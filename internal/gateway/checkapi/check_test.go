@@ -17,6 +17,7 @@ import (
 const rules = `
 identify: {key: [bearer, "header:X-API-Key", "query:key", "header:X-Other-Key"]}
 plans: {p: {}}
+meters: {input: {event: request, sum: input}}
 refusal: {headers: {X-Why: limit}, body: {error: slow down, wait: "${retry_after}", id: "${request_id}"}}
 routes:
   - {match: /two, cu: 3, limits: [{name: two, requests: 2, per: 1h}]}
@@ -30,6 +31,7 @@ routes:
   - {match: "/old/{id}", rewrite: "/new/{id}"}
   - {match: /health, exempt: true}
   - {match: /echo}
+  - {match: /chat, limits: [{name: input, meter: input, max: 10, per: month}]}
 `
 
 const bearer = "Authorization: Bearer " + gatewaytest.Secret
@@ -89,7 +91,8 @@ func TestABadCheckIsToldWhy(t *testing.T) {
 	c := start(t, "")
 	for path, want := range map[string]string{
 		"/ip": "/ip needs the client's address", "/tenant": "/tenant needs the header X-Tenant", "/one": "/one needs the end",
-		"/login": "/login needs the response's status", "/rpc": "POST /rpc needs the request's body", "": "needs the path", "two": "start with /",
+		"/login": "/login needs the response's status", "/rpc": "POST /rpc needs the request's body", "": "needs the path",
+		"/chat": "/chat needs the response's cost", "two": "start with /",
 	} {
 		c.check(path).Is(t, 400, want)
 	}
@@ -119,6 +122,9 @@ func TestSettling(t *testing.T) {
 	c.settle(c.ticket("/login")).Is(t, 204, "")
 	c.settle(c.ticket("/login"), `"status":403`).Is(t, 204, "")
 	c.check("/login", `"settle":true`).Is(t, 429, "")
+
+	c.settle(c.ticket("/chat"), `"cost":"input=11"`).Is(t, 204, "")
+	c.check("/chat", `"settle":true`).Is(t, 429, "")
 
 	held := c.ticket("/one")
 	c.check("/one", `"settle":true`).Is(t, 429, "")

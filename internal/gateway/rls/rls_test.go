@@ -27,6 +27,7 @@ import (
 
 	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/gateway/gatewaytest"
+	"github.com/weirmeter/weir/internal/gateway/rls"
 )
 
 const (
@@ -125,6 +126,11 @@ func TestEnvoyIsAnswered(t *testing.T) {
 		expect.Equal(t, "with a wrong token", status.Code(err), codes.Unauthenticated)
 	}
 	expect.Equal(t, "the events", e.Ledger("/cu"), "200:2 200:2 200:6 400:0 401:0 429:0")
+}
+
+func TestOnlyLoopbackNeedsNoToken(t *testing.T) {
+	_, err := rls.Listen(":0", "")
+	expect.Contains(t, "the error", fmt.Sprint(err), "WEIR_CHECK_TOKEN")
 }
 
 func TestTheSampleConfigurationFitsEnvoysTypesAndWeir(t *testing.T) {

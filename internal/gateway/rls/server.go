@@ -16,7 +16,6 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/weirmeter/weir/internal/clientip"
 	"github.com/weirmeter/weir/internal/gateway"
 )
 
@@ -43,14 +42,18 @@ type Server struct {
 
 // Listen binds address, which must be loopback if there is no token.
 func Listen(address string, token gateway.Token) (*Server, error) {
-	socket, err := net.Listen("tcp", address)
+	at, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--rls: %w", err)
+	}
+	if token == "" && !at.IP.IsLoopback() {
+		return nil, errors.New("--rls is not a loopback address, so WEIR_CHECK_TOKEN must be set")
+	}
+	socket, err := net.ListenTCP("tcp", at)
 	if err != nil {
 		return nil, fmt.Errorf("--rls: %w", err)
 	}
 	s := &Server{Address: socket.Addr().String(), socket: socket, token: token}
-	if token == "" && !clientip.Parse(s.Address).IsLoopback() {
-		return nil, errors.Join(errors.New("--rls is not a loopback address, so WEIR_CHECK_TOKEN must be set"), socket.Close())
-	}
 	s.grpc = grpc.NewServer(
 		grpc.MaxRecvMsgSize(maxMessageBytes), grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(maxStreams),
 		grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(windowBytes), grpc.ConnectionTimeout(handshakeWait),
