@@ -1,0 +1,129 @@
+package billingapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/weirmeter/weir/internal/billing"
+	"github.com/weirmeter/weir/internal/export"
+	"github.com/weirmeter/weir/internal/ledger"
+)
+
+// stallTimeout is how long a client may leave an export unread. It replaces the server's limit on a whole answer.
+const stallTimeout = 5 * time.Minute
+
+// File is what every export takes.
+type File struct {
+	Period string `query:"period" doc:"The month that periods start in, as 2026-06. Default: each account's current period."`
+	Format string `query:"format" default:"csv" enum:"csv,jsonl,parquet"`
+}
+
+func (f File) file() File { return f }
+
+// Periods is what an export of billing periods takes.
+type Periods struct {
+	File
+	Account string `query:"account" doc:"Default: all accounts."`
+}
+
+func (p Periods) selection() billing.Selection {
+	s := billing.Selection{Period: p.Period}
+	if p.Account != "" {
+		s.Accounts = []string{p.Account}
+	}
+	return s
+}
+
+type usageExport struct {
+	Periods
+	Window string `query:"window" enum:"day" doc:"Default: one row for each account and meter."`
+}
+
+type focusExport struct {
+	Periods
+	Provider string `query:"provider" default:"Weir" maxLength:"200" doc:"Your company's name."`
+	Service  string `query:"service" default:"API" maxLength:"200" doc:"Your product's name."`
+}
+
+func (p Query) mountExports(a huma.API) {
+	mountExport(a, "usage", "Export each account's use of each meter", func(ctx context.Context, in usageExport) (export.Table, error) {
+		return export.Usage(p.Books.Quantities(ctx, in.selection(), ledger.Window(in.Window))), nil
+	})
+	mountExport(a, "statements", "Export the lines of statements", func(ctx context.Context, in Periods) (export.Table, error) {
+		return export.Statements(p.Books.Statements(ctx, in.selection())), nil
+	})
+	mountExport(a, "focus", "Export statements as FOCUS 1.2", func(ctx context.Context, in focusExport) (export.Table, error) {
+		return export.FOCUS(p.Books.Statements(ctx, in.selection()), in.Provider, in.Service), nil
+	})
+	mountExport(a, "quota", "Export the present state of every quota", func(ctx context.Context, in File) (export.Table, error) {
+		now := p.Books.Now()
+		// Some account's current period starts in each month that these instants touch.
+		current := in.Period == ""
+		for _, days := range []int{1, -15, -32} {
+			current = current || in.Period == now.UTC().AddDate(0, 0, days).Format("2006-01")
+		}
+		if !current {
+			return export.Table{}, huma.Error422UnprocessableEntity("quota state is of the present: leave period out, or export usage for " + in.Period)
+		}
+		_, err := p.Books.Terms(ctx) // This brings the mirror up to date.
+		return export.Quota(p.Quotas.Quotas(ctx, now)), err
+	})
+}
+
+func mountExport[In interface{ file() File }](a huma.API, name, summary string, open func(context.Context, In) (export.Table, error)) {
+	content := map[string]*huma.MediaType{}
+	for _, mediaType := range export.MediaTypes {
+		content[mediaType] = &huma.MediaType{}
+	}
+	huma.Register(a, huma.Operation{
+		OperationID: "export-" + name, Method: http.MethodGet, Path: "/v1/exports/" + name, Tags: tags, Summary: summary,
+		Responses: map[string]*huma.Response{"200": {Description: "The file. A failure midway breaks the connection.", Content: content}},
+	}, func(ctx context.Context, in *In) (*huma.StreamResponse, error) {
+		f := (*in).file()
+		if err := billing.CheckPeriod(f.Period); err != nil {
+			return nil, status(err)
+		}
+		table, err := open(ctx, *in)
+		if err != nil {
+			return nil, status(err)
+		}
+		return &huma.StreamResponse{Body: func(c huma.Context) {
+			_, w := humago.Unwrap(c)
+			d := &download{w: w, format: export.Format(f.Format), name: name + "-" + cmp.Or(f.Period, "current")}
+			switch err := table.Write(d, d.format); {
+			case err == nil:
+				_, _ = d.Write(nil) // JSON Lines with no rows is empty.
+			case !d.started:
+				_ = huma.WriteErr(a, c, status(err).GetStatus(), err.Error())
+			default:
+				_ = http.NewResponseController(w).Flush()
+				_, _ = a.Transform(c, "", status(err)) // This logs it.
+				panic(http.ErrAbortHandler)
+			}
+		}}, nil
+	})
+}
+
+// A download sends its headers with its first bytes, so that a failure before then can be a problem.
+type download struct {
+	w       http.ResponseWriter
+	format  export.Format
+	name    string
+	started bool
+}
+
+func (d *download) Write(p []byte) (int, error) {
+	if !d.started {
+		d.started = true
+		d.w.Header().Set("Content-Type", export.MediaTypes[d.format])
+		d.w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="%s.%s"`, d.name, d.format))
+	}
+	_ = http.NewResponseController(d.w).SetWriteDeadline(time.Now().Add(stallTimeout))
+	return d.w.Write(p)
+}

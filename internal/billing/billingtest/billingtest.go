@@ -1,0 +1,120 @@
+// Package billingtest keeps books on a real ledger and bus, with a clock and a history that the test sets. The test's
+// package needs chdbtest.Main.
+package billingtest
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/billing"
+	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/expect"
+	"github.com/weirmeter/weir/internal/ledger"
+	"github.com/weirmeter/weir/internal/natsd/natstest"
+	"github.com/weirmeter/weir/pkg/events"
+	"github.com/weirmeter/weir/pkg/policy"
+)
+
+// At reads a date or an RFC 3339 time.
+func At(text string) time.Time {
+	if len(text) == len(time.DateOnly) {
+		text += "T00:00:00Z"
+	}
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		panic(err)
+	}
+	return t
+}
+
+// Policy parses a policy that is in force since a time.
+func Policy(t testing.TB, since, source string) billing.DatedPolicy {
+	t.Helper()
+	p, err := policy.Parse("policy", []byte(source))
+	expect.NoError(t, err)
+	return billing.DatedPolicy{Since: At(since), Policy: p}
+}
+
+// Request is a billed request.
+func Request(account, plan string, at time.Time, cu int64) events.Event {
+	return events.Event{Time: at.UnixNano(), Account: account, Plan: plan, Status: 200, Billed: true, CU: cu}
+}
+
+// A Shop is the books of one test. Change it only while nothing else is using it.
+type Shop struct {
+	*billing.Closer
+	Policies []billing.DatedPolicy
+	DSN      string
+	// StopWriter leaves later events in the log.
+	StopWriter func()
+
+	t        testing.TB
+	now      atomic.Int64
+	accounts map[string]*accounts.Account
+	batches  uint64
+}
+
+// Open starts the books with a policy that has been in force since 2020.
+func Open(t testing.TB, source string) *Shop {
+	t.Helper()
+	s := &Shop{t: t, DSN: chdbtest.DSN(t), accounts: map[string]*accounts.Account{}, Policies: []billing.DatedPolicy{Policy(t, "2020-01-01", source)}}
+	l, err := ledger.Open(t.Context(), s.DSN, zerolog.Nop())
+	expect.NoError(t, err)
+	t.Cleanup(func() { _ = l.Close() })
+	expect.NoError(t, l.Migrate(t.Context()))
+	s.Closer = &billing.Closer{Bus: natstest.Start(t).Bus, Log: zerolog.Nop(), Books: &billing.Books{
+		Ledger: l, Now: func() time.Time { return time.Unix(0, s.now.Load()) },
+		Terms: func(context.Context) (*billing.Terms, error) {
+			return &billing.Terms{
+				Policies: s.Policies, Account: func(id string) *accounts.Account { return s.accounts[id] },
+				Accounts: func() []*accounts.Account { return slices.Collect(maps.Values(s.accounts)) },
+			}, nil
+		},
+	}}
+	ctx, cancel := context.WithCancel(context.Background())
+	var writing sync.WaitGroup
+	writing.Go(func() { _ = ledger.NewWriter(l, s.Bus).Run(ctx) })
+	s.StopWriter = func() { cancel(); writing.Wait() }
+	t.Cleanup(s.StopWriter)
+	return s
+}
+
+// SetNow sets the clock.
+func (s *Shop) SetNow(t time.Time) { s.now.Store(t.UnixNano()) }
+
+// Register adds a version to an account's history.
+func (s *Shop) Register(id string, since time.Time, terms accounts.Terms) {
+	if terms.Timezone == "" {
+		terms.Timezone = "UTC"
+	}
+	if s.accounts[id] == nil {
+		s.accounts[id] = &accounts.Account{ID: id}
+	}
+	s.accounts[id].History = append(s.accounts[id].History, accounts.Version{Since: since, Terms: terms})
+}
+
+// Publish puts events in the log.
+func (s *Shop) Publish(all ...events.Event) {
+	s.t.Helper()
+	for some := range slices.Chunk(all, 5000) {
+		s.batches++
+		data, err := events.Batch{Boot: 1, Seq: s.batches, Events: some}.Encode()
+		expect.NoError(s.t, err)
+		expect.NoError(s.t, s.Bus.PublishBatch(1, s.batches, data)(s.t.Context()))
+	}
+}
+
+// Record puts events in the ledger.
+func (s *Shop) Record(all ...events.Event) {
+	s.t.Helper()
+	s.Publish(all...)
+	expect.NoError(s.t, s.Bus.AwaitLog(s.t.Context()))
+}

@@ -1,0 +1,142 @@
+package billing
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weirmeter/weir/internal/ledger"
+)
+
+// A Sweeper finds the periods that are due, and closes them. It remembers what it has done only to save work, and is for
+// one goroutine.
+type Sweeper struct {
+	*Closer
+	// cutoff is that of the last sweep that succeeded, and seen the fingerprints of the months before it.
+	cutoff time.Time
+	seen   map[time.Time]uint64
+}
+
+// Run sweeps until ctx ends: every minute, or sooner under a shorter close_after.
+func (s *Sweeper) Run(ctx context.Context) error {
+	for {
+		if err := s.Sweep(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, errNoPolicy) {
+			s.Log.Warn().Err(err).Msg("cannot close statements; trying again")
+		}
+		for waited := time.Duration(0); ; {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-time.After(time.Second):
+			}
+			terms, err := s.Terms(ctx)
+			if waited += time.Second; waited >= time.Minute || err == nil && waited >= terms.Latest().CloseAfter {
+				break
+			}
+		}
+	}
+}
+
+// Sweep closes every period that ended close_after ago or more. Periods from before an account was registered, or Weir
+// was given its first policy, get that long from then, so that history can be loaded.
+func (s *Sweeper) Sweep(ctx context.Context) error {
+	v, err := s.settledView(ctx)
+	if err != nil {
+		return err
+	}
+	store, err := s.Bus.Billing(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err := s.catchUp(ctx, store); err != nil {
+		return err
+	}
+	cutoff := v.now.Add(-v.Latest().CloseAfter)
+	if cutoff.Before(v.Policies[0].Since) {
+		return nil
+	}
+	ids, seen, err := s.candidates(ctx, v, cutoff)
+	if err != nil {
+		return err
+	}
+	for page := range Pages(v.byCalendar(ids)) {
+		if err := s.closeDue(ctx, v, page, cutoff, seen); err != nil {
+			return err
+		}
+	}
+	s.cutoff, s.seen = cutoff, seen
+	return nil
+}
+
+// candidates returns the accounts for which a period may have come due since the last sweep.
+func (s *Sweeper) candidates(ctx context.Context, v *view, cutoff time.Time) (_ []string, seen map[time.Time]uint64, err error) {
+	ids, seen := map[string]bool{}, map[time.Time]uint64{}
+	for _, a := range v.Accounts() {
+		calendar, err := NewCalendar(a.History)
+		if err != nil {
+			return nil, nil, err
+		}
+		if since := a.History[0].Since; !since.After(cutoff) && (since.After(s.cutoff) || calendar.At(cutoff).Start.After(s.cutoff)) {
+			ids[a.ID] = true
+		}
+	}
+	// Only the ledger knows of usage from before an account was registered, if it ever is.
+	newMonth := monthAt(cutoff).After(s.cutoff)
+	for month := monthAt(v.horizon()); month.Before(monthAt(cutoff)); month = month.AddDate(0, 1, 0) {
+		if seen[month], err = v.monthFingerprint(ctx, month); err != nil {
+			return nil, nil, err
+		}
+		meters := append(v.charged(), ledger.Requests)
+		if seen[month] == s.seen[month] {
+			if !newMonth || seen[month] == 0 {
+				continue
+			}
+			meters = nil // An adjustment may be waiting for the month that has just come due.
+		}
+		end := month.AddDate(0, 1, 0)
+		active, err := v.active(ctx, month, end, meters)
+		if err != nil {
+			return nil, nil, err
+		}
+		for id := range active {
+			if a := v.Account(id); a == nil || a.History[0].Since.After(month) {
+				ids[id] = true
+			}
+		}
+	}
+	return slices.Collect(maps.Keys(ids)), seen, nil
+}
+
+// closeDue closes the due periods of a page of accounts, oldest first.
+func (s *Sweeper) closeDue(ctx context.Context, v *view, ids []string, cutoff time.Time, seen map[time.Time]uint64) error {
+	customers, err := v.customers(ctx, ids, time.Time{})
+	if err != nil {
+		return err
+	}
+	quiet := func(t time.Time) bool { n, known := seen[monthAt(t)]; return known && n == 0 }
+	due := map[string][]string{}
+	for _, c := range customers {
+		if c.registered() && c.plans[0].Since.After(cutoff) {
+			continue
+		}
+		for p := c.calendar.At(v.horizon()); !p.End.After(cutoff); p = c.calendar.At(p.End) {
+			if p.Start.Before(v.horizon()) || c.closedAt(p.Start) != nil {
+				continue
+			}
+			if c.registeredBy(p.End) || len(c.stored) > 0 && !c.registered() || !quiet(p.Start) || !quiet(p.End.Add(-1)) {
+				due[p.Name] = append(due[p.Name], c.id)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(due)) {
+		pick := func(slots []slot) ([]slot, error) {
+			return slices.DeleteFunc(slots, func(s slot) bool { return s.period.Name != name }), nil
+		}
+		if err := s.close(ctx, v, due[name], name, pick, (*record).billable); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package stripe_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+const key = "rk_live_local0only"
+
+type meterEvent struct {
+	customer         string
+	timestamp, value int64
+}
+
+// A server enforces Stripe's documented rules for meter events, and forgets an identifier as early as those allow.
+type server struct {
+	url string
+	t   *testing.T
+	now func() time.Time
+
+	mu          sync.Mutex
+	events      []meterEvent
+	identifiers map[string]time.Time
+	busy        map[string]bool
+	calls       []time.Time
+	repeats     int
+	// fault, if set, is the answer to the next event: "lose" it, "drop" the answer to it, or "429".
+	fault string
+}
+
+func startServer(t *testing.T, now func() time.Time) *server {
+	s := &server{t: t, now: now, identifiers: map[string]time.Time{}, busy: map[string]bool{}}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /v1/billing/meters", func(w http.ResponseWriter, _ *http.Request) {
+		const meter = `{"id": "mtr_%s", "event_name": %[1]q, "default_aggregation": {"formula": %q},
+			"customer_mapping": {"event_payload_key": "who"}, "value_settings": {"event_payload_key": "value"}}`
+		fmt.Fprintf(w, `{"data": [%s, %s]}`, fmt.Sprintf(meter, "units", "sum"), fmt.Sprintf(meter, "calls", "count"))
+	})
+	mux.HandleFunc("GET /v1/customers/{id}", func(w http.ResponseWriter, r *http.Request) {
+		if r.PathValue("id") == "cus_missing" {
+			refuse(w, http.StatusNotFound, "No such customer: 'cus_missing'")
+			return
+		}
+		fmt.Fprintf(w, `{"id": %q}`, r.PathValue("id"))
+	})
+	mux.HandleFunc("GET /v1/billing/meters/mtr_units/event_summaries", func(w http.ResponseWriter, r *http.Request) {
+		from, _ := strconv.ParseInt(r.FormValue("start_time"), 10, 64)
+		to, _ := strconv.ParseInt(r.FormValue("end_time"), 10, 64)
+		if from%60 != 0 || to%60 != 0 || from >= to {
+			refuse(w, http.StatusBadRequest, "The times must be aligned with minutes.")
+			return
+		}
+		fmt.Fprintf(w, `{"data": [{"id": "sum", "aggregated_value": %d}]}`, s.between(r.FormValue("customer"), from, to))
+	})
+	mux.HandleFunc("POST /v1/billing/meter_events", s.create)
+	listening := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if got := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "); got != key {
+			refuse(w, http.StatusUnauthorized, "Invalid API Key provided: "+got)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	}))
+	t.Cleanup(listening.Close)
+	s.url = listening.URL
+	return s
+}
+
+func refuse(w http.ResponseWriter, status int, message string) {
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(map[string]any{"error": map[string]string{"type": "invalid_request_error", "message": message}})
+}
+
+func (s *server) create(w http.ResponseWriter, r *http.Request) {
+	id, customer, now := r.FormValue("identifier"), r.FormValue("payload[who]"), s.now()
+	timestamp, _ := strconv.ParseInt(r.FormValue("timestamp"), 10, 64)
+	value, notWhole := strconv.ParseInt(r.FormValue("payload[value]"), 10, 64)
+	s.mu.Lock()
+	concurrent := s.busy[customer]
+	s.busy[customer] = true
+	s.mu.Unlock()
+	time.Sleep(time.Millisecond) // Long enough for a second call to overlap.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.busy[customer], s.calls = false, append(s.calls, time.Now())
+	fault, age := s.fault, now.Sub(time.Unix(timestamp, 0))
+	switch s.fault = ""; {
+	case concurrent || len(s.calls) > 1000 && time.Since(s.calls[len(s.calls)-1001]) < time.Second:
+		s.t.Error("a call was past Stripe's limits")
+		fallthrough
+	case fault == "429":
+		refuse(w, http.StatusTooManyRequests, "Too many requests.")
+	case notWhole != nil || age > 35*24*time.Hour || age < -5*time.Minute || id == "" || len(id) > 100 || r.FormValue("event_name") != "units":
+		s.t.Errorf("an event broke Stripe's rules: %v", r.Form)
+		refuse(w, http.StatusBadRequest, "Invalid event.")
+	case now.Sub(s.identifiers[id]) < 24*time.Hour:
+		s.repeats++
+		refuse(w, http.StatusBadRequest, "An event already exists with identifier "+id+".")
+	case fault == "lose":
+		refuse(w, http.StatusInternalServerError, "Something went wrong for "+key)
+	default:
+		s.identifiers[id], s.events = now, append(s.events, meterEvent{customer, timestamp, value})
+		if fault == "drop" {
+			refuse(w, http.StatusBadGateway, "The answer was lost.")
+			return
+		}
+		fmt.Fprint(w, "{}")
+	}
+}
+
+func (s *server) between(customer string, from, to int64) (sum int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, e := range s.events {
+		if e.customer == customer && e.timestamp >= from && e.timestamp < to {
+			sum += e.value
+		}
+	}
+	return sum
+}
+
+func (s *server) total(customer string) int64 { return s.between(customer, 0, 1<<62) }
+
+func (s *server) fail(fault string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fault = fault
+}
