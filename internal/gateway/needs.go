@@ -19,6 +19,8 @@ type Asker struct {
 	LackingStatus int
 	// Forwards says that it sends the request on to an upstream, and Rewrites that it can apply [Answer.URI] first.
 	Forwards, Rewrites bool
+	// LosesSlashes says that its rewrite decodes %2F, which could lead the upstream to another route.
+	LosesSlashes bool
 	// WantsStanding asks for [Answer.Standing].
 	WantsStanding bool
 }
@@ -149,6 +151,8 @@ func (g *Gateway) upstreamURI(c *decide.Check, q *Question) (string, *problem.Pr
 		return "", nil
 	case !q.Asker.Rewrites:
 		return "", g.lacks(c, q, "its path or query rewritten for the upstream")
+	case q.Asker.LosesSlashes && strings.Contains(strings.ToUpper(c.URL.RawPath), "%2F"):
+		return "", g.lacks(c, q, "an escaped slash kept in its rewritten path")
 	}
 	return braces.Replace(c.URL.RequestURI()), nil
 }

@@ -28,19 +28,19 @@ type forwarder struct {
 	wraps bool
 }
 
-func asker(name string, rewrites bool) gateway.Asker {
-	return gateway.Asker{
-		Lacking:       "which Weir cannot get from " + name + " here: serve it through Weir's proxy or middleware",
-		LackingStatus: http.StatusNotImplemented, Forwards: true, Rewrites: rewrites,
-	}
+// asker completes a for the gateway with that name.
+func asker(name string, a gateway.Asker) gateway.Asker {
+	a.Lacking = "which Weir cannot get from " + name + " here: serve it through Weir's proxy or middleware"
+	a.LackingStatus, a.Forwards = http.StatusNotImplemented, true
+	return a
 }
 
 var forwarders = []*forwarder{
-	{path: forwardPath, summary: "any gateway that relays a refusal", Asker: asker("the gateway", false)},
-	{path: forwardPath + "/nginx", summary: "nginx", Asker: asker("nginx", true), wraps: true},
-	{path: forwardPath + "/caddy", summary: "Caddy", Asker: asker("Caddy", true)},
-	{path: forwardPath + "/traefik", summary: "Traefik", Asker: asker("Traefik", false)},
-	{path: forwardPath + "/traefik-body", summary: "Traefik with forwardBody", Asker: asker("Traefik", false), sendsBody: true},
+	{path: forwardPath, summary: "any gateway that relays a refusal", Asker: asker("the gateway", gateway.Asker{})},
+	{path: forwardPath + "/nginx", summary: "nginx", Asker: asker("nginx", gateway.Asker{Rewrites: true}), wraps: true},
+	{path: forwardPath + "/caddy", summary: "Caddy", Asker: asker("Caddy", gateway.Asker{Rewrites: true, LosesSlashes: true})},
+	{path: forwardPath + "/traefik", summary: "Traefik", Asker: asker("Traefik", gateway.Asker{})},
+	{path: forwardPath + "/traefik-body", summary: "Traefik with forwardBody", Asker: asker("Traefik", gateway.Asker{}), sendsBody: true},
 }
 
 var (

@@ -83,7 +83,7 @@ func (f *front) send(line string, headers ...string) gatewaytest.Reply {
 }
 
 // abilities are where the gateways differ.
-type abilities struct{ successHeaders, rewrites, body bool }
+type abilities struct{ successHeaders, rewrites, keepsSlashes, body bool }
 
 func (f *front) enforces(can abilities) {
 	t := f.t
@@ -119,6 +119,7 @@ func (f *front) enforces(can abilities) {
 		calls = "501:0 501:0"
 	}
 	for target, want := range map[string]string{
+		"/old/a%3Fb%20c?key=s3cret": "/new/a%3Fb%20c",
 		"/old/7?key=s3cret&a=b%20c": "/new/7?a=b%20c", "/echo?key=s3cret": "/echo", "/echo?a={env.PATH}&key=s3cret": "/echo?a=%7Benv.PATH%7D",
 	} {
 		if got := f.send("GET " + target); can.rewrites {
@@ -126,6 +127,11 @@ func (f *front) enforces(can abilities) {
 		} else {
 			got.Is(t, 501, "rewritten")
 		}
+	}
+	if got := f.send("GET /old/a%2Fb", bearer); can.keepsSlashes {
+		got.Is(t, 200, "/new/a%2Fb"+identity)
+	} else {
+		got.Is(t, 501, "rewritten")
 	}
 
 	expect.Equal(t, "the events", f.Ledger("/two"), "200:3 200:3 401:0 429:0 429:0")
@@ -144,7 +150,7 @@ func TestNginx(t *testing.T) {
 	path := filepath.Join(f.dir, "nginx.conf")
 	expect.NoError(t, os.WriteFile(path, []byte(strings.ReplaceAll(main, "DIR", f.dir)+"}"), 0o600))
 	f.run("nginx", "-e", "stderr", "-c", path)
-	f.enforces(abilities{successHeaders: true, rewrites: true})
+	f.enforces(abilities{successHeaders: true, rewrites: true, keepsSlashes: true})
 	f.send("GET /echo", bearer).Is(t, 503, "cannot be checked")
 }
 

@@ -91,9 +91,10 @@ func (e *Edge) Ledger(route string) string {
 		batch, err := events.Decode(data)
 		expect.NoError(e.t, err)
 		for _, event := range batch.Events {
-			if event.Route == route {
+			switch event.Route {
+			case route:
 				found = append(found, fmt.Sprintf("%d:%d", event.Status, event.CU))
-			} else if event.Route == mark.Route {
+			case mark.Route:
 				stop()
 			}
 		}
