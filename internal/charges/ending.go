@@ -26,7 +26,7 @@ func EndingOf(e *events.Event) Ending {
 
 // Leaves returns what the request leaves on a limit.
 func (e *Ending) Leaves(l *policy.Limit) int64 {
-	counts := e.Billed || !l.Rule.Kind.IsQuota()
+	counts := e.Billed || !l.Rule.Kind.IsQuota() && l.Unit != policy.Metered // a meter reads only billed requests
 	if l.Rule.Deferred {
 		counts = l.Count.Has(e.Status)
 	}

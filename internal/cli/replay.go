@@ -47,7 +47,7 @@ func (r *replayCommand) Run(c *console) error {
 	if r.Format == "csv" {
 		say = c.notef
 	}
-	say("From %s to %s there were %s, and %d were refused.\nThis policy would refuse %d: it refuses %d that passed, and passes %d that were refused.\n",
+	say("From %s to %s: %s, %d refused.\nThis policy would refuse %d: %d newly refused, %d newly admitted.\n",
 		stamp(report.From), stamp(report.To), counted(int(report.Requests), "request"), report.Refused,
 		report.WouldRefuse, report.NewlyRefused, report.NewlyAdmitted)
 	if len(rows) > 1 || r.Format == "csv" {
