@@ -257,6 +257,7 @@ func (e *Enforcer) leave() (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), flushWait)
 	defer cancel()
 	if e.recorder != nil {
+		e.edge.Flush()
 		err = e.recorder.Close(ctx)
 	}
 	if e.link != nil {
