@@ -15,6 +15,7 @@ import (
 
 	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/ledger"
+	"github.com/weirmeter/weir/pkg/policy"
 )
 
 var (
@@ -39,13 +40,13 @@ func differences[K, V comparable](where string, got, want map[K]V) []string {
 	return []string{fmt.Sprintf("%s: %d of %d totals are wrong: %s", where, wrong, len(all), example)}
 }
 
-// auditAnswers compares the API's totals for each account with the source's.
-func (s *site) auditAnswers(src *source) []string {
+// auditAnswers compares the API's totals for each account with the source's and the reporter's.
+func (tr *trial) auditAnswers() []string {
 	got := map[bucket]usage{}
-	for account, used := range s.ledger() {
+	for account, used := range tr.ledger() {
 		got[bucket{account: account}] = used
 	}
-	return differences("the API", got, src.totals(0))
+	return append(differences("the API", got, tr.source.totals(0)), differences("tokens", tr.meter("tokens", "account"), tr.reporter.tokens)...)
 }
 
 func openLedger(t testing.TB, dsn string) *ledger.Ledger {
@@ -68,11 +69,25 @@ func openSQL(t testing.TB, dsn string) clickhouse.Conn {
 	return conn
 }
 
+// rollUp brings every rollup up to date, and returns the policy's meters.
+func rollUp(t testing.TB, l *ledger.Ledger) map[string]*policy.Meter {
+	t.Helper()
+	rules, err := policy.Parse("the trial's policy", []byte(trialPolicy))
+	expect.NoError(t, err)
+	expect.NoError(t, l.RollUp(t.Context(), rules.Meters["tokens"]))
+	return rules.Meters
+}
+
 // auditTables compares the raw events and every rollup with the source. It rolls up only what the ledger holds to be
 // dirty, so a bucket that was sealed wrongly stays wrong.
 func auditTables(t testing.TB, dsn string, src *source) (wrong []string) {
 	t.Helper()
-	expect.NoError(t, openLedger(t, dsn).RollUp(t.Context()))
+	l := openLedger(t, dsn)
+	found, err := l.Verify(t.Context(), rollUp(t, l))
+	expect.NoError(t, err)
+	for _, d := range found {
+		wrong = append(wrong, "Verify: "+d.String())
+	}
 	conn := openSQL(t, dsn)
 	for _, table := range []struct {
 		name, query string

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -52,8 +53,8 @@ func newFleetTrial(t *testing.T, events int, deduplicate bool) *fleetTrial {
 		tr.writers = append(tr.writers, w)
 	}
 	s := &site{t: t, ingest: tr.writers[0].process, query: launch(t, "query", "--nats", nats, "--clickhouse", dsn)}
-	s.setPolicy(fleetPolicy)
-	tr.trial = newTrial(s, nats, events)
+	s.setPolicy(trialPolicy)
+	tr.trial = newTrial(s, nats, events, tr.writers[0].process, tr.writers[1].process)
 	return tr
 }
 
@@ -66,9 +67,9 @@ func relayClickHouse(t testing.TB, dsn string) (r *relay, relayed string) {
 }
 
 func (tr *fleetTrial) audit() []string {
-	wrong := append(tr.auditAnswers(tr.source), auditTables(tr.t, tr.engine.DSN(), tr.source)...)
+	wrong := append(tr.auditAnswers(), auditTables(tr.t, tr.engine.DSN(), tr.source)...)
 	// The same questions are now answered from rollups.
-	return append(wrong, tr.auditAnswers(tr.source)...)
+	return append(wrong, tr.auditAnswers()...)
 }
 
 var insertSteps = []step{fetching, beginning, sendingRows, hearingStored, acknowledging}
@@ -88,7 +89,10 @@ func (tr *fleetTrial) faults() []fault {
 		{"a spool replayed after the duplicate window", tr.replaySpool},
 	}
 	for _, at := range insertSteps {
-		faults = append(faults, fault{"kill -9 of a writer that is " + string(at), func() { tr.killWriter(at) }})
+		faults = append(faults, fault{"kill -9 of a writer that is " + string(at), func() { tr.killWriter(at, pick(tr.trial, tr.writers)) }})
+	}
+	for _, at := range []step{sendingRows + outside, hearingStored + outside} {
+		faults = append(faults, fault{"kill -9 of a writer that is " + string(at), func() { tr.killWriter(at, tr.writers...) }})
 	}
 	return faults
 }
@@ -101,7 +105,7 @@ func (tr *fleetTrial) catch(w writer, at step, f filter) {
 
 // tear passes half of an insert's rows, and nothing of any other step.
 func tear(c chunk) int {
-	if c.step == sendingRows {
+	if c.step == sendingRows || c.step == sendingRows+outside {
 		return len(c.data) / 2
 	}
 	return 0
@@ -109,11 +113,23 @@ func tear(c chunk) int {
 
 func (tr *fleetTrial) cutAt(at step) { tr.catch(pick(tr.trial, tr.writers), at, tear) }
 
-func (tr *fleetTrial) killWriter(at step) {
-	w := pick(tr.trial, tr.writers)
-	tr.catch(w, at, func(c chunk) int { w.kill(); return tear(c) })
-	w.start()
-	w.ready()
+// killWriter kills the first of these writers to reach a step. Outside events have one writer at a time.
+func (tr *fleetTrial) killWriter(at step, among ...writer) {
+	var victim atomic.Pointer[process]
+	killed := make(chan struct{})
+	for _, w := range among {
+		w.link(at).trap(at, func(c chunk) int {
+			if !victim.CompareAndSwap(nil, w.process) {
+				return len(c.data)
+			}
+			defer close(killed)
+			w.kill()
+			return tear(c)
+		})
+	}
+	tr.flowUntil("a writer is "+string(at), killed)
+	victim.Load().start()
+	victim.Load().ready()
 }
 
 // hold stalls a writer's connection at a step, until release is called.
@@ -145,7 +161,7 @@ func (tr *fleetTrial) pauseWriter() {
 	tr.log.awaitWritten()
 	l := openLedger(tr.t, tr.engine.DSN())
 	defer l.Close()
-	expect.NoError(tr.t, l.RollUp(tr.t.Context()))
+	rollUp(tr.t, l)
 }
 
 func (tr *fleetTrial) killClickHouse() {

@@ -25,6 +25,9 @@ const (
 	sealing       step = "sealing"
 )
 
+// outside marks the steps of an insert of outside events.
+const outside step = ", of outside events"
+
 // A chunk is what one read took from one side of a connection.
 type chunk struct {
 	data     []byte
@@ -113,8 +116,8 @@ func (r *relay) trap(at step, f filter) (sprung <-chan struct{}) {
 
 // A conversation tells the steps of one connection apart. Neither protocol compresses the text that it looks for.
 type conversation struct {
-	mu     sync.Mutex
-	insert step
+	mu         sync.Mutex
+	insert, of step
 }
 
 func (c *conversation) follow(data []byte, toServer bool) step {
@@ -124,13 +127,16 @@ func (c *conversation) follow(data []byte, toServer bool) step {
 	switch {
 	case toServer && c.insert == beginning:
 		c.insert = sendingRows
-		return sendingRows
+		return sendingRows + c.of
 	case !toServer && c.insert == sendingRows:
 		c.insert = ""
-		return hearingStored
+		return hearingStored + c.of
 	case toServer && has("INSERT INTO event_rows"):
-		c.insert = beginning
+		c.insert, c.of = beginning, ""
 		return beginning
+	case toServer && has("INSERT INTO outside_rows"):
+		c.insert, c.of = beginning, outside
+		return beginning + outside
 	case toServer && has("INSERT INTO usage_"):
 		return rollingUp
 	case toServer && has("INSERT INTO seals"):

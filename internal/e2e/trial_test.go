@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"flag"
 	"maps"
 	"math/rand/v2"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/internal/chdb"
 	"github.com/weirmeter/weir/internal/expect"
 )
@@ -37,14 +39,17 @@ type fault struct {
 // A trial puts a site through faults. Its seed fixes their order and choices, but not the machine's timing.
 type trial struct {
 	*site
-	random *rand.Rand
-	source *source
-	log    logView
+	random   *rand.Rand
+	source   *source
+	reporter *reporter
+	bus      *bus.Bus
+	log      logView
 }
 
-func newTrial(s *site, nats string, events int) *trial {
+func newTrial(s *site, nats string, events int, ingests ...*process) *trial {
 	tr := &trial{site: s, random: rand.New(rand.NewPCG(*seed, 0)), source: newSource(s.t, nats, *seed, events), log: viewLog(s.t, nats)}
 	tr.log.shorten(duplicateWindow, ackWait)
+	tr.bus, tr.reporter = connect(s.t, nats), startReporter(s.t, tr.source, ingests)
 	return tr
 }
 
@@ -67,11 +72,18 @@ func (tr *trial) run(faults []fault, count int) {
 		tr.t.Logf("fault %d: %s (%s)", i+1, f.name, time.Since(began).Round(time.Millisecond))
 	}
 	tr.source.flush()
+	tr.reporter.stop()
+	expect.Eventually(tr.t, "the outside events are in the ledger", func() bool {
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		return tr.bus.AwaitOutside(ctx) == nil
+	})
 	tr.log.awaitWritten()
 	for _, name := range slices.Sorted(maps.Keys(struck)) {
 		tr.t.Logf("%3d × %s", struck[name], name)
 	}
-	tr.t.Logf("seed %d: %d faults over %d events", *seed, count, tr.source.recorded)
+	tr.t.Logf("seed %d: %d faults over %d events, and %d outside events with %d repeats",
+		*seed, count, tr.source.recorded, len(tr.reporter.sent), tr.reporter.repeats)
 }
 
 // flowUntil keeps events coming until done is closed.
@@ -110,8 +122,9 @@ func TestFaults(t *testing.T) {
 	t.Run("weir up", func(t *testing.T) {
 		t.Parallel()
 		nats := reserve(t)
-		tr := newTrial(up(t, "--policy", writePolicy(t, fleetPolicy), "--nats-listen", nats), nats, *eventCount/8)
-		weir := tr.ingest
+		s := up(t, "--policy", writePolicy(t, trialPolicy), "--nats-listen", nats)
+		weir := s.ingest
+		tr := newTrial(s, nats, *eventCount/8, weir)
 		// The engine has a process group of its own, and stops when it sees that its parent has died.
 		restart := func(withEngine bool) func() {
 			return func() {
@@ -126,7 +139,7 @@ func TestFaults(t *testing.T) {
 			}
 		}
 		tr.run([]fault{{"kill -9 of weir up", restart(false)}, {"kill -9 of weir up and its ClickHouse", restart(true)}}, *faultCount/8)
-		wrong := tr.auditAnswers(tr.source)
+		wrong := tr.auditAnswers()
 		weir.stop(syscall.SIGTERM)
 		engine, err := chdb.Start(t.Context(), chdb.Config{Dir: filepath.Join(weir.dir, "weir-data", "clickhouse")})
 		expect.NoError(t, err)
