@@ -92,7 +92,7 @@ func BenchmarkVisibility(b *testing.B) {
 func filled(b *testing.B, span time.Duration) *Ledger {
 	l := migrated(b, chdbtest.DSN(b))
 	for load := range slices.Chunk(traffic(b, at("2024-06-01T00:00:00Z"), span), gatherEvents/benchBatch) {
-		check(b, l.insert(b.Context(), load))
+		check(b, l.insert(b.Context(), delivered(load)))
 	}
 	check(b, l.RollUp(b.Context()))
 	eventually(b, "merges end", func() bool { return scalar[uint64](b, l, "SELECT count() FROM system.merges") == 0 })

@@ -25,9 +25,15 @@ func checkBatch(d *events.Decoder, data []byte) error {
 	return nil
 }
 
-// insert stores encoded batches that have passed checkBatch, and returns once they are on disk. After an error any
+// A delivery is an encoded batch, and when the log stored it.
+type delivery struct {
+	data   []byte
+	logged time.Time
+}
+
+// insert stores batches that have passed checkBatch, and returns once they are on disk. After an error any
 // part of them may be stored, now or later. Storing an event again changes no answer.
-func (l *Ledger) insert(ctx context.Context, batches [][]byte) error {
+func (l *Ledger) insert(ctx context.Context, batches []delivery) error {
 	insert, err := l.conn.PrepareBatch(ctx, render("insert_events.sql", nil))
 	if err != nil {
 		return err
@@ -36,11 +42,11 @@ func (l *Ledger) insert(ctx context.Context, batches [][]byte) error {
 	var d events.Decoder
 	r := newEventRow()
 	columns := insert.Columns()
-	for _, data := range batches {
-		if err := d.Reset(data); err != nil {
+	for _, b := range batches {
+		if err := d.Reset(b.data); err != nil {
 			return err
 		}
-		r.boot, r.batch = d.Boot, d.Seq
+		r.boot, r.batch, r.precedence = d.Boot, d.Seq, precedence(b.logged)
 		for i, e := range d.Events() {
 			r.set(i, e)
 			if err := r.appendTo(columns); err != nil {
@@ -59,6 +65,7 @@ type eventRow struct {
 	position    uint16
 	outcome     uint8
 	duration    int64
+	precedence  uint64
 
 	subjectBy, fieldName, fieldValue []string
 	subjectHash                      []uint64
@@ -74,7 +81,7 @@ func newEventRow() *eventRow {
 		&r.time, &r.boot, &r.batch, &r.position,
 		&e.Account, &e.KeyID, &e.Plan, &e.Route, &e.Method, &e.Call, &e.Status, &e.Limit, &e.Shadow,
 		&r.outcome, &e.Billed, &e.CU, &e.Reserved, &e.Throughput, &r.duration, &e.RequestID, &e.IP, &e.Person,
-		&r.subjectBy, &r.subjectHash, &r.fieldName, &r.fieldValue,
+		&r.subjectBy, &r.subjectHash, &r.fieldName, &r.fieldValue, &r.precedence,
 	}
 	return r
 }
@@ -89,6 +96,17 @@ func (r *eventRow) set(position int, e *events.Event) {
 	for _, f := range e.Fields {
 		r.fieldName, r.fieldValue = append(r.fieldName, f.Name), append(r.fieldValue, f.Value)
 	}
+}
+
+// scanned returns the event that was scanned into values. It is valid until the next scan.
+func (r *eventRow) scanned() *events.Event {
+	e := &r.event
+	e.Time, e.Outcome, e.Duration = r.time.UnixNano(), events.Outcome(r.outcome), time.Duration(r.duration)*time.Microsecond
+	e.Subjects, e.Fields = e.Subjects[:0], zipFields(e.Fields[:0], r.fieldName, r.fieldValue)
+	for i, by := range r.subjectBy {
+		e.Subjects = append(e.Subjects, events.Subject{By: by, Hash: r.subjectHash[i]})
+	}
+	return e
 }
 
 func (r *eventRow) appendTo(columns []column.Interface) error {

@@ -24,7 +24,9 @@ const defaultDatabase = "weir"
 //go:embed sql
 var sqlFiles embed.FS
 
-var statements = template.Must(template.ParseFS(sqlFiles, "sql/*.sql"))
+var statements = template.Must(template.New("").
+	Funcs(template.FuncMap{"join": func(items []string) string { return strings.Join(items, ", ") }}).
+	ParseFS(sqlFiles, "sql/*.sql"))
 
 // render fills in one of the package's own statements, so a failure is a bug.
 func render(name string, values any) string {
@@ -53,6 +55,15 @@ var pinned = clickhouse.Settings{
 	"optimize_move_to_prewhere_if_final":          1,
 }
 
+// replicatedSettings make every connection, to any replica, see every insert that has finished. A replica that is behind
+// refuses to answer. ClickHouse gives that guarantee only when a table's inserts take turns.
+var replicatedSettings = clickhouse.Settings{
+	"insert_quorum":                 "auto",
+	"insert_quorum_parallel":        0,
+	"insert_quorum_timeout":         30_000,
+	"select_sequential_consistency": 1,
+}
+
 // A Ledger is Weir's database in ClickHouse. It is safe for concurrent use.
 type Ledger struct {
 	conn driver.Conn
@@ -60,6 +71,8 @@ type Ledger struct {
 	// queries holds a place for each running query. It is smaller than the pool, so the writer always has connections.
 	queries      chan struct{}
 	queryTimeout time.Duration
+	// replicated says that the database has the Replicated engine.
+	replicated bool
 }
 
 // Open connects to the database that dsn names, "weir" by default, and creates it if it is missing. It waits for an
@@ -82,6 +95,9 @@ func Open(ctx context.Context, dsn string, log zerolog.Logger) (*Ledger, error) 
 	l := &Ledger{log: log, queries: make(chan struct{}, maxQueries), queryTimeout: queryTimeout}
 	if err := l.createDatabase(ctx, *options, database); err != nil {
 		return nil, fmt.Errorf("open the ledger at %s: %w", strings.Join(options.Addr, ", "), err)
+	}
+	if l.replicated {
+		maps.Copy(options.Settings, replicatedSettings)
 	}
 	options.Auth.Database = database
 	if l.conn, err = clickhouse.Open(options); err != nil {
@@ -106,7 +122,8 @@ func (l *Ledger) createDatabase(ctx context.Context, options clickhouse.Options,
 	var exists bool
 	var refusal error
 	err = l.retry(ctx, "connect to ClickHouse", func() error {
-		err := conn.QueryRow(ctx, "SELECT toBool(count()) FROM system.databases WHERE name = {name:String}", name).Scan(&exists)
+		err := conn.QueryRow(ctx, "SELECT toBool(count()), toBool(countIf(engine = 'Replicated')) FROM system.databases WHERE name = {name:String}", name).
+			Scan(&exists, &l.replicated)
 		if errorCode(err) != 0 {
 			refusal = err
 			return nil
@@ -134,6 +151,24 @@ func (l *Ledger) retry(ctx context.Context, what string, try func() error) error
 		case <-time.After(pause):
 		}
 	}
+}
+
+// each runs a query, and calls visit after scanning each row into targets.
+func (l *Ledger) each(ctx context.Context, query string, params []any, targets []any, visit func() error) error {
+	rows, err := l.conn.Query(ctx, query, params...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		if err := visit(); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
 }
 
 // ClickHouse's error codes.

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
@@ -49,7 +50,14 @@ func encode(t testing.TB, batches ...events.Batch) (encoded [][]byte) {
 
 func put(t testing.TB, l *Ledger, batches ...events.Batch) {
 	t.Helper()
-	check(t, l.insert(t.Context(), encode(t, batches...)))
+	check(t, l.insert(t.Context(), delivered(encode(t, batches...))))
+}
+
+func delivered(batches [][]byte) (all []delivery) {
+	for _, data := range batches {
+		all = append(all, delivery{data, time.Now()})
+	}
+	return all
 }
 
 func scalar[T any](t testing.TB, l *Ledger, query string) (value T) {
@@ -117,6 +125,22 @@ func TestOpenKeepsThePasswordOutOfErrors(t *testing.T) {
 	for _, dsn := range []string{"clickhouse://u:hunter2@127.0.0.1:port/db", "u:hunter2 @", chdbtest.DSN(t) + "?password=hunter2"} {
 		if _, err := Open(ended, dsn, zerolog.Nop()); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v", err)
+		}
+	}
+}
+
+// The embedded engine has no Keeper, so replicated tables can only be parsed.
+func TestTheReplicatedSchemaParsesAndItsSettingsAreKnown(t *testing.T) {
+	l := open(t, chdbtest.DSN(t))
+	check(t, l.conn.Exec(clickhouse.Context(t.Context(), clickhouse.WithSettings(replicatedSettings)), "SELECT 1"))
+	for version := range migrations {
+		script, err := migration(version+1, tableOptions{Replicated: "Replicated", Durable: durable})
+		check(t, err)
+		for _, statement := range script {
+			if strings.Contains(statement, "CREATE TABLE") && !strings.Contains(statement, "ENGINE = Replicated") {
+				t.Errorf("this table would have no replica: %s", statement)
+			}
+			check(t, l.conn.Exec(t.Context(), "EXPLAIN AST "+statement))
 		}
 	}
 }

@@ -40,10 +40,8 @@ func (l *Ledger) Migrate(ctx context.Context) error {
 		return err
 	}
 	options := tableOptions{Durable: durable}
-	err = l.conn.QueryRow(ctx, "SELECT if(engine = 'Replicated', engine, '') FROM system.databases WHERE name = currentDatabase()").
-		Scan(&options.Replicated)
-	if err != nil {
-		return fmt.Errorf("migrate the ledger: %w", err)
+	if l.replicated {
+		options.Replicated = "Replicated"
 	}
 	for ; version < len(migrations); version++ {
 		if err := l.apply(ctx, version+1, options); err != nil {
@@ -54,18 +52,27 @@ func (l *Ledger) Migrate(ctx context.Context) error {
 }
 
 func (l *Ledger) apply(ctx context.Context, version int, options tableOptions) error {
-	var script strings.Builder
-	script.WriteString(render("migrations.sql", options) + ";\n")
-	if err := migrations[version-1].Execute(&script, options); err != nil {
+	script, err := migration(version, options)
+	if err != nil {
 		return err
 	}
-	fmt.Fprintf(&script, "INSERT INTO migrations (version) SELECT %d", version)
-	for statement := range strings.SplitSeq(script.String(), ";\n") {
+	for _, statement := range script {
 		if err := l.conn.Exec(ctx, statement); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// migration returns the statements that lead to a version.
+func migration(version int, options tableOptions) ([]string, error) {
+	var script strings.Builder
+	script.WriteString(render("migrations.sql", options) + ";\n")
+	if err := migrations[version-1].Execute(&script, options); err != nil {
+		return nil, err
+	}
+	fmt.Fprintf(&script, "INSERT INTO migrations (version) SELECT %d", version)
+	return strings.Split(script.String(), ";\n"), nil
 }
 
 // version returns the schema's version, 0 for an empty database, and an error for one that this release cannot use.

@@ -1,12 +1,10 @@
 package ledger
 
 import (
+	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
-
-	"github.com/ClickHouse/clickhouse-go/v2"
 )
 
 // A plan lists the buckets to read from each level, by their starts. No instant is in two of them.
@@ -16,30 +14,37 @@ type plan struct {
 	quarterDays []uint32
 }
 
-// newPlan reads each bucket from the coarsest rollup in which it is clean and which no bound cuts.
-func newPlan(days []bucket, bounds []time.Time) plan {
-	// place reports whether a bucket overlaps the range at all, and whether it lies within one window.
-	place := func(b bucket) (overlaps, whole bool) {
-		next, exact := slices.BinarySearchFunc(bounds, time.Unix(int64(b.start), 0), time.Time.Compare)
+// newPlan reads each bucket from the coarsest rollup in which it is clean and which no bound cuts, or with rawOnly from
+// raw events. It fails if that takes events that have expired.
+func newPlan(days []bucket, bounds []time.Time, rawOnly bool) (plan, error) {
+	// rolled reports whether a bucket's rollup serves, which it does only within one window.
+	rolled := func(b bucket) bool {
+		next, exact := slices.BinarySearchFunc(bounds, b.begin(), time.Time.Compare)
 		if exact {
 			next++
 		}
-		if next == len(bounds) {
-			return false, false
-		}
-		return b.end().After(bounds[0]), next > 0 && !b.end().After(bounds[next])
+		return b.clean && !rawOnly && next > 0 && next < len(bounds) && !b.end().After(bounds[next])
 	}
 	var p plan
 	for _, day := range days {
-		if _, whole := place(day); whole && day.clean {
+		if day.level == monthLevel {
+			return p, badQuery("the raw events of %s expired before this meter was defined as it is: start the range at %s or later",
+				day.begin().Format("January 2006"), days[len(days)-1].end().Format(time.RFC3339))
+		}
+		if rolled(day) {
 			p.days = append(p.days, day.start)
 			continue
 		}
 		before := len(p.quarters)
 		for _, quarter := range day.quarters {
-			if overlaps, whole := place(quarter); whole && quarter.clean {
+			switch {
+			case rolled(quarter):
 				p.quarters = append(p.quarters, quarter.start)
-			} else if overlaps {
+			case !quarter.overlaps(bounds[0], bounds[len(bounds)-1]):
+			case quarter.frozen:
+				return p, badQuery("the raw events of %s have expired, and the query needs them: what is left is totals by quarter "+
+					"hour, without latencies, and for a meter of the policy by account and its group_by", day.begin().Format("January 2006"))
+			default:
 				p.raw = append(p.raw, quarter.start)
 			}
 		}
@@ -47,67 +52,76 @@ func newPlan(days []bucket, bounds []time.Time) plan {
 			p.quarterDays = append(p.quarterDays, day.start)
 		}
 	}
-	return p
+	return p, nil
 }
 
-// A source is one table's part of usage.sql. Every string in it is SQL from this package.
+// A selection holds the values of usage.sql. Every string in it is SQL from this package.
+type selection struct {
+	reading
+	Scope              string
+	Groups, Conditions []string
+	Sources            []source
+	Top                int
+	Windowed           bool
+
+	params   params
+	dayTable table
+}
+
+// A source is a rollup's table, or the facts if its Level is "raw".
 type source struct {
-	From, Time, Amount string
-	Groups, Filters    []string
-	PerShadow          bool
+	Level level
+	From  string
+}
+
+func newSelection(q Query, read reading) selection {
+	r := read.rollup
+	s := selection{
+		reading: read, Scope: r.Scope, Conditions: []string{read.condition}, Top: q.Top, Windowed: q.Window != None,
+		params: r.params, dayTable: r.days[len(r.days)-1],
+	}
+	if read.PerShadow {
+		s.dayTable = r.days[0]
+	}
+	column := func(name string) string {
+		d := read.dimensions[name]
+		if s.rawOnly = s.rawOnly || d.rawOnly; !slices.Contains(s.dayTable.Keys, d.sql) {
+			s.dayTable = r.days[0]
+		}
+		return d.sql
+	}
+	if q.Account != "" {
+		s.Conditions = append(s.Conditions, "account IN "+s.params.list(q.Account))
+	}
+	for _, name := range slices.Sorted(maps.Keys(q.Filters)) {
+		s.Conditions = append(s.Conditions, column(name)+" IN "+s.params.list(q.Filters[name]...))
+	}
+	for _, name := range q.GroupBy {
+		s.Groups = append(s.Groups, column(name))
+	}
+	return s
 }
 
 // statement returns the SQL that answers q, and its parameters. It returns no SQL if there is nothing to read.
-func (p plan) statement(q Query, windows []uint32) (string, []any) {
-	base := source{Time: "start", Amount: measures[q.Meter].rollup, PerShadow: q.Meter == Shadowed}
-	dayTable := "account_days FINAL"
-	if base.PerShadow {
-		dayTable = "usage_days FINAL"
-	}
-	column := func(dimension string) string {
-		if dimension != "account" && dimension != "plan" {
-			dayTable = "usage_days FINAL"
-		}
-		if dimension == "limit" && base.PerShadow {
-			return "shadow_name"
-		}
-		return dimensions[dimension]
-	}
-	params := []any{
-		clickhouse.Named("from", clamp(q.From).UnixNano()), clickhouse.Named("to", clamp(q.To).UnixNano()),
-		clickhouse.Named("raw", p.raw), clickhouse.Named("days", p.days),
-		clickhouse.Named("quarters", p.quarters), clickhouse.Named("quarter_days", p.quarterDays),
-		clickhouse.Named("windows", windows), clickhouse.Named("limit", MaxRows+1),
-	}
-	filter := func(dimension string, values []string) {
-		params = append(params, clickhouse.Named("filter"+strconv.Itoa(len(base.Filters)), values))
-		base.Filters = append(base.Filters, column(dimension))
-	}
-	if q.Account != "" {
-		filter("account", []string{q.Account})
-	}
-	for _, dimension := range slices.Sorted(maps.Keys(q.Filters)) {
-		filter(dimension, q.Filters[dimension])
-	}
-	for _, dimension := range q.GroupBy {
-		base.Groups = append(base.Groups, column(dimension))
-	}
-
-	var sources []source
+func (s selection) statement(q Query, p plan, windows []uint32) (string, []any) {
 	if len(p.days) > 0 {
-		base.From = dayTable
-		sources = append(sources, base)
+		s.Sources = append(s.Sources, source{dayLevel, s.dayTable.Name})
 	}
 	if len(p.quarters) > 0 {
-		base.From = "usage_quarters FINAL"
-		sources = append(sources, base)
+		s.Sources = append(s.Sources, source{quarterLevel, s.rollup.Quarters.Name})
 	}
 	if len(p.raw) > 0 {
-		base.From, base.Time, base.Amount = "events", "time", measures[q.Meter].event
-		sources = append(sources, base)
+		s.Sources = append(s.Sources, source{"raw", s.rollup.Facts})
 	}
-	if len(sources) == 0 {
+	limit := min(cmp.Or(q.Limit, MaxRows+1), MaxRows+1)
+	if q.Top > 0 && !s.Windowed {
+		limit = min(limit, q.Top-q.Offset)
+	}
+	if len(s.Sources) == 0 || limit <= 0 {
 		return "", nil
 	}
-	return render("usage.sql", sources), params
+	return render("usage.sql", s), s.params.with(map[string]any{
+		"from": clamp(q.From).UnixNano(), "to": clamp(q.To).UnixNano(), "raw": p.raw, "days": p.days,
+		"quarters": p.quarters, "quarter_days": p.quarterDays, "windows": windows, "limit": limit, "offset": q.Offset,
+	})
 }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,18 +10,6 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/weirmeter/weir/pkg/policy"
-)
-
-// The built-in meters.
-const (
-	// Requests counts admitted requests.
-	Requests = "requests"
-	// Refused counts requests that were over a limit.
-	Refused = "refused"
-	// CU sums the cost of billed requests.
-	CU = "cu"
-	// Shadowed counts, for each shadow limit, the requests that it would have refused. Its "limit" is that shadow limit.
-	Shadowed = "shadowed"
 )
 
 // The limits of one query. Past any of them it fails with a QueryError.
@@ -46,14 +33,14 @@ type Query struct {
 	Window   Window
 	// Zone is the zone that windows follow and that rows are given in. The default is UTC.
 	Zone *time.Location
-	// GroupBy names dimensions. A built-in meter has account, key, plan, route, method, call, status and limit. A meter of
-	// the policy has account and the fields of its group_by.
+	// GroupBy names dimensions. Every meter has account. A meter of requests has key, plan, route, method, call, status
+	// and limit, and a meter of the policy has the fields of its group_by.
 	GroupBy []string
 	// Filters keeps the events that have, for each dimension named, one of the values given.
 	Filters map[string][]string
 	// Top, if not 0, keeps that many groups: those with the highest values over the whole range.
 	Top int
-	// Offset skips rows, and Limit, if not 0, ends the answer after that many. Limit is at most MaxRows+1.
+	// Offset skips rows, and Limit, if not 0, ends the answer after that many.
 	Offset, Limit int
 }
 
@@ -77,33 +64,15 @@ func badQuery(format string, args ...any) error {
 	return &QueryError{Cause: fmt.Sprintf(format, args...)}
 }
 
-// A measure says how to read a built-in meter from an event and from a rollup's row.
-type measure struct{ event, rollup string }
-
-var measures = map[string]measure{
-	Requests: {event: "toUInt64(outcome = 0)", rollup: "requests"},
-	Refused:  {event: "toUInt64(outcome = 1)", rollup: "refused"},
-	CU:       {event: "toInt128(if(billed, cu, 0))", rollup: "cu"},
-	Shadowed: {event: "toUInt64(1)", rollup: "events"},
-}
-
-// dimensions gives each dimension's text, which is read alike from events and rollups.
-var dimensions = map[string]string{
-	"account": "account",
-	"key":     "key",
-	"plan":    "plan",
-	"route":   "route",
-	"method":  "method",
-	"call":    "call",
-	"status":  "toString(status)",
-	"limit":   "limit_name",
-}
-
-func names[V any](m map[string]V) string { return strings.Join(slices.Sorted(maps.Keys(m)), ", ") }
-
-func (q Query) check() error {
-	if _, ok := measures[q.Meter]; !ok {
-		return badQuery("unknown meter %q: the meters are %s", q.Meter, names(measures))
+func (q Query) check(read reading) error {
+	if read.rollup == nil {
+		return badQuery("unknown meter %q: the meters are %s", q.Meter, strings.Join(MeterNames(q.Meters), ", "))
+	}
+	if q.Top < 0 || q.Offset < 0 || q.Limit < 0 {
+		return badQuery("top, the offset and the limit cannot be negative")
+	}
+	if q.Top > 0 && len(q.GroupBy) == 0 {
+		return badQuery("top needs a group_by, to say what is ranked")
 	}
 	if !q.From.Before(q.To) {
 		return badQuery("from (%s) must be before to (%s)", q.From.Format(time.RFC3339Nano), q.To.Format(time.RFC3339Nano))
@@ -112,27 +81,27 @@ func (q Query) check() error {
 		return badQuery("unknown window %q: the windows are minute, hour, day and month", q.Window)
 	}
 	for i, name := range q.GroupBy {
-		if _, ok := dimensions[name]; !ok {
-			return badQuery("cannot group by %q: the dimensions are %s", name, names(dimensions))
+		if _, ok := read.dimensions[name]; !ok {
+			return badQuery("cannot group by %q: the dimensions are %s", name, q.dimensions())
 		}
 		if slices.Contains(q.GroupBy[:i], name) {
 			return badQuery("group_by names %q twice", name)
 		}
 	}
-	return q.checkFilters()
+	return q.checkFilters(read)
 }
 
-func (q Query) checkFilters() error {
+func (q Query) checkFilters(read reading) error {
 	size := len(q.Account)
 	for name, values := range q.Filters {
-		if _, ok := dimensions[name]; !ok {
-			return badQuery("cannot filter by %q: the dimensions are %s", name, names(dimensions))
+		if _, ok := read.dimensions[name]; !ok {
+			return badQuery("cannot filter by %q: the dimensions are %s", name, q.dimensions())
 		}
 		if len(values) == 0 {
 			return badQuery("the filter on %s has no value", name)
 		}
 		for _, value := range values {
-			if size += len(value) + 1; name == "status" && !isStatus(value) {
+			if size += len(value) + 1; read.dimensions[name].sql == requestDimensions["status"].sql && !isStatus(value) {
 				return badQuery("the status %q is not a number such as 429", value)
 			}
 		}
@@ -142,6 +111,8 @@ func (q Query) checkFilters() error {
 	}
 	return nil
 }
+
+func (q Query) dimensions() string { return strings.Join(Dimensions(q.Meter, q.Meters), ", ") }
 
 func isStatus(text string) bool {
 	n, err := strconv.ParseUint(text, 10, 16)

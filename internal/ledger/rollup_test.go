@@ -13,7 +13,7 @@ import (
 
 func dirty(t testing.TB, l *Ledger) (buckets []bucket) {
 	t.Helper()
-	days, err := l.days(t.Context(), firstTime, lastTime)
+	days, err := l.days(t.Context(), requestRollup, firstTime, lastTime)
 	check(t, err)
 	for _, day := range days {
 		buckets = append(append(buckets, day.quarters...), day)
@@ -92,7 +92,7 @@ func TestANewEventCannotHideBehindAMergedRepeat(t *testing.T) {
 
 func TestOnlySettledBucketsAreRolledUp(t *testing.T) {
 	l, batches := migrated(t, chdbtest.DSN(t)), noon(2)
-	pass := l.settledRollUps()
+	pass := l.settledRollUps(NewWriter(l, nil).Meters)
 	expect := func(want int) {
 		t.Helper()
 		check(t, pass(t.Context()))
@@ -111,7 +111,7 @@ func TestFingerprintsComeFromTheProjection(t *testing.T) {
 	l := migrated(t, chdbtest.DSN(t))
 	put(t, l, noon(2)...)
 	ctx := clickhouse.Context(t.Context(), clickhouse.WithSettings(clickhouse.Settings{"force_optimize_projection_name": "fingerprints"}))
-	if days, err := l.days(ctx, firstTime, lastTime); err != nil || len(days) != 1 || days[0].rows != 2 {
+	if days, err := l.days(ctx, requestRollup, firstTime, lastTime); err != nil || len(days) != 1 || days[0].rows != 2 {
 		t.Errorf("got %+v, %v", days, err)
 	}
 }
@@ -129,9 +129,10 @@ func TestEachBucketIsReadFromTheCoarsestLevelThatFits(t *testing.T) {
 	check(t, l.RollUp(t.Context()))
 	put(t, l, batch(2, "03T06:01"))
 	bounds := []time.Time{at("2024-01-01T10:05:00Z"), at("2024-01-04T00:00:00Z")}
-	days, err := l.days(t.Context(), bounds[0], bounds[1])
+	days, err := l.days(t.Context(), requestRollup, bounds[0], bounds[1])
 	check(t, err)
-	p := newPlan(days, bounds)
+	p, err := newPlan(days, bounds, false)
+	check(t, err)
 	for _, level := range []struct {
 		starts []uint32
 		want   []string

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/pkg/events"
+	"github.com/weirmeter/weir/pkg/policy"
 )
 
 const (
@@ -30,6 +31,9 @@ const (
 // A Writer moves events from the log to the ledger, keeps the rollups fresh and trims the log. Any number of them, in
 // any number of processes, may share one log and one ledger.
 type Writer struct {
+	// Meters returns the policy's meters, whose rollups the Writer keeps. Set it before Run.
+	Meters func() map[string]*policy.Meter
+
 	ledger *Ledger
 	bus    *bus.Bus
 	// The periods of upkeep are fields so that tests can shorten them.
@@ -48,7 +52,8 @@ type WriterStats struct {
 
 // NewWriter returns a Writer for a migrated ledger and a bus whose Setup has run.
 func NewWriter(l *Ledger, b *bus.Bus) *Writer {
-	return &Writer{ledger: l, bus: b, trimEvery: 5 * time.Second, rollUpEvery: 15 * time.Second}
+	none := func() map[string]*policy.Meter { return nil }
+	return &Writer{Meters: none, ledger: l, bus: b, trimEvery: 5 * time.Second, rollUpEvery: 15 * time.Second}
 }
 
 // Run works until ctx ends, then spends a few seconds at most on the messages in hand and returns nil. It waits out
@@ -77,7 +82,7 @@ func (w *Writer) Run(ctx context.Context) error {
 		})
 	}
 	running.Go(func() { w.repeat(ctx, w.trimEvery, w.bus.Trim) })
-	running.Go(func() { w.repeat(ctx, w.rollUpEvery, w.ledger.settledRollUps()) })
+	running.Go(func() { w.repeat(ctx, w.rollUpEvery, w.ledger.settledRollUps(w.Meters)) })
 	running.Wait()
 	return nil
 }
@@ -157,7 +162,7 @@ func gather(in <-chan bus.Message, out chan<- []bus.Message) {
 func (w *Writer) store(ctx context.Context, load []bus.Message) {
 	var (
 		d       events.Decoder
-		batches [][]byte
+		batches []delivery
 		bad     []unreadable
 		count   int
 	)
@@ -165,7 +170,7 @@ func (w *Writer) store(ctx context.Context, load []bus.Message) {
 		if err := checkBatch(&d, m.Data); err != nil {
 			bad = append(bad, unreadable{seq: m.Seq, data: m.Data, cause: err})
 		} else if d.Count > 0 {
-			batches, count = append(batches, m.Data), count+d.Count
+			batches, count = append(batches, delivery{m.Data, m.Stored()}), count+d.Count
 		}
 	}
 	err := w.ledger.retry(ctx, "write to the ledger", func() error {

@@ -20,7 +20,8 @@
     requests UInt64 CODEC(T64, ZSTD(1)),
     refused  UInt64 CODEC(T64, ZSTD(1)),
     cu       Int128 CODEC(ZSTD(3)),
-    events   UInt64 CODEC(T64, ZSTD(1))
+    events   UInt64 CODEC(T64, ZSTD(1)),
+    version  UInt64 CODEC(Delta, ZSTD(1))
 {{- end}}
 
 {{define "usage"}}(
@@ -30,11 +31,41 @@
     {{- template "dimensions"}},
     {{- template "measures"}}
 )
-ENGINE = {{.Replicated}}ReplacingMergeTree(events)
+ENGINE = {{.Replicated}}ReplacingMergeTree(version)
 PARTITION BY toYYYYMM(start)
 {{- end}}
 
--- Every delivery of every event. Count through the view "events": a repeat stays here until a merge drops it.
+{{define "meter"}}(
+    meter   LowCardinality(String) COMMENT 'a hash of the definition' CODEC(ZSTD(1)),
+    start   DateTime('UTC') CODEC(ZSTD(3)),
+    account String CODEC(ZSTD(3)),
+    groups  Array(String) CODEC(ZSTD(1)),
+    member  String COMMENT 'one value of a unique meter' CODEC(ZSTD(1)),
+    amount  Decimal256(30) CODEC(ZSTD(1)),
+    turn    UInt128 COMMENT 'orders the values of a latest meter' CODEC(ZSTD(1)),
+    events  UInt64 CODEC(T64, ZSTD(1)),
+    version UInt64 CODEC(Delta, ZSTD(1))
+)
+ENGINE = {{.Replicated}}ReplacingMergeTree(version)
+PARTITION BY toYYYYMM(start)
+{{- end}}
+
+{{- /* A projection is part of the rows' own data part, so no crash can leave the two apart. */ -}}
+{{define "fingerprints"}}PROJECTION fingerprints (
+        SELECT quarter, sum(cityHash64(boot, batch, position, void)), count() GROUP BY quarter
+    )
+{{- end}}
+
+{{define "raw"}}
+ENGINE = {{.Replicated}}ReplacingMergeTree(precedence)
+PARTITION BY toYYYYMM(quarter)
+ORDER BY (quarter, time, boot, batch, position)
+SETTINGS {{.Durable}}, deduplicate_merge_projection_mode = 'rebuild'
+{{- end}}
+
+-- Every delivery of every request. A void adds a copy of the row that names it and takes precedence. Among other
+-- copies, the one that the log stored first does.
+-- Count through the view "events": a repeat stays here until a merge drops it.
 CREATE TABLE IF NOT EXISTS event_rows (
     quarter       DateTime('UTC') MATERIALIZED toStartOfFifteenMinutes(time) CODEC(ZSTD(1)),
     time          DateTime64(9, 'UTC') CODEC(Delta, ZSTD(1)),
@@ -57,22 +88,61 @@ CREATE TABLE IF NOT EXISTS event_rows (
     subject_hash  Array(UInt64) CODEC(ZSTD(1)),
     field_name    Array(LowCardinality(String)) CODEC(ZSTD(1)),
     field_value   Array(String) CODEC(ZSTD(1)),
+    void          LowCardinality(String) COMMENT 'the id of the void that cancelled the event' CODEC(ZSTD(1)),
+    precedence    UInt64 DEFAULT 1099511627775 CODEC(Delta, ZSTD(1)),
 
     INDEX by_request_id request_id TYPE bloom_filter(0.001) GRANULARITY 8,
-    -- A projection is part of the rows' own data part, so no crash can leave the two apart.
-    PROJECTION fingerprints (
-        SELECT quarter, sum(cityHash64(boot, batch, position)), count() GROUP BY quarter
-    )
+    {{template "fingerprints"}}
 )
-ENGINE = {{.Replicated}}ReplacingMergeTree
-PARTITION BY toYYYYMM(quarter)
-ORDER BY (quarter, time, boot, batch, position)
-SETTINGS {{.Durable}}, deduplicate_merge_projection_mode = 'rebuild', min_compress_block_size = 1048576;
+{{- template "raw" .}}, min_compress_block_size = 1048576;
 
 CREATE VIEW IF NOT EXISTS events AS SELECT quarter, * FROM event_rows FINAL;
 
--- Rollups hold absolute values. A row's version is the number of events in it, which only grows, so a recomputation
--- that lands late cannot replace a newer one.
+-- The outside events that were kept. Count through the view "outside_events".
+CREATE TABLE IF NOT EXISTS outside_rows (
+    quarter     DateTime('UTC') MATERIALIZED toStartOfFifteenMinutes(time) CODEC(ZSTD(1)),
+    time        DateTime64(9, 'UTC') CODEC(Delta, ZSTD(1)),
+    boot        UInt64 CODEC(ZSTD(1)),
+    batch       UInt64 CODEC(Delta, LZ4),
+    position    UInt16 CODEC(LZ4),
+    digest      UInt64 COMMENT 'with digest_rest, a hash of source and id' CODEC(NONE),
+    digest_rest UInt64 CODEC(NONE),
+    source      String CODEC(ZSTD(1)),
+    id          String CODEC(ZSTD(1)),
+    type        LowCardinality(String) CODEC(ZSTD(1)),
+    account     String CODEC(ZSTD(1)),
+    received    DateTime64(9, 'UTC') CODEC(Delta, ZSTD(1)),
+    field_name  Array(LowCardinality(String)) CODEC(ZSTD(1)),
+    field_value Array(String) CODEC(ZSTD(1)),
+    void        LowCardinality(String) CODEC(ZSTD(1)),
+    precedence  UInt64 CODEC(ZSTD(1)),
+
+    PROJECTION digests (SELECT digest, digest_rest, time, boot, batch, position ORDER BY digest),
+    {{template "fingerprints"}}
+)
+{{- template "raw" .}};
+
+CREATE VIEW IF NOT EXISTS outside_events AS SELECT quarter, * FROM outside_rows FINAL;
+
+-- The trail of voids. Each names one outside event, or an account and a range.
+CREATE TABLE IF NOT EXISTS voids (
+    id       String,
+    reason   String,
+    source   String,
+    event    String,
+    account  String,
+    type     String,
+    since    DateTime64(9, 'UTC'),
+    until    DateTime64(9, 'UTC'),
+    made     DateTime64(9, 'UTC'),
+    events   UInt64
+)
+ENGINE = {{.Replicated}}ReplacingMergeTree
+ORDER BY id
+SETTINGS {{.Durable}};
+
+-- Rollups hold absolute values. A row's version is the generation, above the number of events and voids that went into
+-- it. That only grows, so a recomputation that lands late cannot replace a newer one.
 CREATE TABLE IF NOT EXISTS usage_quarters {{template "usage" .}}
 PRIMARY KEY (toStartOfDay(start), account)
 ORDER BY (toStartOfDay(start), account, key, plan, route, method, call, status, limit_name, shadow, start)
@@ -89,19 +159,41 @@ CREATE TABLE IF NOT EXISTS account_days (
     plan    LowCardinality(String) CODEC(ZSTD(1)),
     {{- template "measures"}}
 )
-ENGINE = {{.Replicated}}ReplacingMergeTree(events)
+ENGINE = {{.Replicated}}ReplacingMergeTree(version)
 PARTITION BY toYYYYMM(start)
 ORDER BY (start, account, plan)
 SETTINGS {{.Durable}}, {{template "settle"}};
 
+CREATE TABLE IF NOT EXISTS meter_quarters {{template "meter" .}}
+PRIMARY KEY (meter, toStartOfDay(start), account)
+ORDER BY (meter, toStartOfDay(start), account, groups, member, start)
+SETTINGS {{.Durable}}, {{template "settle"}};
+
+CREATE TABLE IF NOT EXISTS meter_days {{template "meter" .}}
+PRIMARY KEY (meter, account, start)
+ORDER BY (meter, account, start, groups, member)
+SETTINGS {{.Durable}}, {{template "settle"}};
+
 -- A seal says that a rollup's bucket holds every event of the rows with this fingerprint. That never stops being true.
+-- A month's seal says that the rollup is frozen there.
 CREATE TABLE IF NOT EXISTS seals (
     rollup      LowCardinality(String),
+    level       LowCardinality(String) COMMENT 'quarter, day or month',
     start       DateTime('UTC'),
-    fingerprint UInt64
+    fingerprint UInt64,
+    sealed      DateTime('UTC') DEFAULT now()
 )
 ENGINE = {{.Replicated}}ReplacingMergeTree
-ORDER BY (start, rollup)
+ORDER BY (rollup, level, start)
+SETTINGS {{.Durable}};
+
+-- A rebuild starts a generation, whose rows replace all that went before.
+CREATE TABLE IF NOT EXISTS generations (
+    generation UInt64,
+    started    DateTime('UTC') DEFAULT now()
+)
+ENGINE = {{.Replicated}}ReplacingMergeTree
+ORDER BY generation
 SETTINGS {{.Durable}};
 
 -- Messages of the log that the writer could not read, byte for byte.

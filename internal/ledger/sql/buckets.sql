@@ -1,9 +1,10 @@
 -- The first half must match the projection "fingerprints", or it reads every row.
-SELECT '' AS rollup, quarter AS start, sum(cityHash64(boot, batch, position)) AS fingerprint, count() AS rows
-FROM event_rows
+SELECT '' AS owner, '' AS kind, quarter AS begins, sum(cityHash64(boot, batch, position, void)) AS print, count() AS rows
+FROM {{.Raw.Table}}
 WHERE quarter >= {from:UInt32} AND quarter < {to:UInt32}
 GROUP BY quarter
 UNION ALL
-SELECT toString(rollup), start, fingerprint, 0
-FROM seals
-WHERE start >= {from:UInt32} AND start < {to:UInt32}
+SELECT toString(rollup), toString(level), start, fingerprint, 0
+FROM seals FINAL
+WHERE rollup = '{{.Name}}' AND level != 'month' AND start >= {from:UInt32} AND start < {to:UInt32}
+    OR rollup IN ('{{.Name}}', '{{.Raw.Rollup}}') AND level = 'month'

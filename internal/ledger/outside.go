@@ -1,0 +1,123 @@
+package ledger
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/ext"
+
+	"github.com/weirmeter/weir/internal/cloudevent"
+)
+
+// A digest stands for an outside event's source and id.
+type digest struct{ head, rest uint64 }
+
+func digestOf(source, id string) digest {
+	sum := sha256.Sum256(appendTexts(make([]byte, 0, 256), source, id))
+	return digest{binary.LittleEndian.Uint64(sum[:]), binary.LittleEndian.Uint64(sum[8:])}
+}
+
+// A rowID is the place of an event in the stream that brought it.
+type rowID struct {
+	boot, batch uint64
+	position    uint16
+}
+
+// An outsideRow is a row of outside_rows.
+type outsideRow struct {
+	*cloudevent.Event
+	rowID
+	digest   digest
+	received time.Time
+	// stored says that the table has the row already.
+	stored bool
+}
+
+// find calls visit for stored events that may have one of the digests, and for all that do.
+func (l *Ledger) find(ctx context.Context, heads []uint64, visit func(digest, rowID, time.Time)) error {
+	wanted, err := ext.NewTable("wanted", ext.Column("digest", "UInt64"))
+	if err != nil {
+		return err
+	}
+	if _, err := wanted.Block().Columns[0].Append(heads); err != nil {
+		return err
+	}
+	var (
+		d    digest
+		id   rowID
+		when time.Time
+	)
+	ctx = clickhouse.Context(ctx, clickhouse.WithExternalTable(wanted))
+	return l.each(ctx, render("find_digests.sql", nil), nil, []any{&d.head, &d.rest, &when, &id.boot, &id.batch, &id.position},
+		func() error { visit(d, id, when); return nil })
+}
+
+// keep returns the events that come first with their source and id. Only such events are ever stored, so the answer
+// is the same whether or not these entries, or later ones, are already stored in whole or in part.
+func (l *Ledger) keep(ctx context.Context, boot uint64, entries []entry) ([]outsideRow, error) {
+	count := 0
+	for _, e := range entries {
+		count += len(e.events)
+	}
+	if count == 0 {
+		return nil, nil
+	}
+	rows, heads, index := make([]outsideRow, 0, count), make([]uint64, 0, count), make(map[digest]int, count)
+	for _, e := range entries {
+		for i := range e.events {
+			event := &e.events[i]
+			d := digestOf(event.Source, event.ID)
+			if _, repeat := index[d]; !repeat {
+				index[d], heads = len(rows), append(heads, d.head)
+				rows = append(rows, outsideRow{Event: event, rowID: rowID{boot, e.Seq, uint16(i)}, digest: d, received: e.Stored})
+			}
+		}
+	}
+	err := l.find(ctx, heads, func(d digest, first rowID, _ time.Time) {
+		if i, ok := index[d]; ok && rows[i].rowID == first {
+			rows[i].stored = true
+		} else if ok {
+			rows[i].Event = nil
+		}
+	})
+	kept := rows[:0]
+	for _, row := range rows {
+		if row.Event != nil {
+			kept = append(kept, row)
+		}
+	}
+	return kept, err
+}
+
+// insertOutside returns once the rows are on disk. After an error any part of them may be stored, now or later.
+func (l *Ledger) insertOutside(ctx context.Context, rows []outsideRow) error {
+	insert, err := l.conn.PrepareBatch(ctx, render("insert_outside.sql", nil))
+	if err != nil {
+		return err
+	}
+	defer insert.Close()
+	columns := insert.Columns()
+	var names, values []string
+	for i := range rows {
+		r := &rows[i]
+		if r.stored {
+			continue
+		}
+		names, values = names[:0], values[:0]
+		for _, f := range r.Fields {
+			names, values = append(names, f.Name), append(values, f.Value)
+		}
+		for i, value := range [...]any{
+			&r.Time, &r.boot, &r.batch, &r.position, &r.digest.head, &r.digest.rest,
+			&r.Source, &r.ID, &r.Type, &r.Account, &r.received, names, values,
+		} {
+			if err := columns[i].AppendRow(value); err != nil {
+				return err
+			}
+		}
+	}
+	return insert.Send()
+}
