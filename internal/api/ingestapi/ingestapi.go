@@ -1,19 +1,27 @@
-// Package ingestapi is the part of the API that changes things: the policy, accounts and keys.
+// Package ingestapi is the part of the API that changes things: the policy, accounts, keys, outside events and voids.
 package ingestapi
 
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/api"
+	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/ledger"
 )
 
 // A Part holds what the operations need.
 type Part struct {
 	Registry *accounts.Registry
+	Bus      *bus.Bus
+	// Ledger waits for the ledger until its context ends.
+	Ledger func(context.Context) (*ledger.Ledger, error)
+	// Retention is what is wanted of ledger.Retention.
+	Retention time.Duration
 }
 
 // Mount registers the part's operations.
@@ -22,6 +30,8 @@ func (p Part) Mount(s *api.Server) {
 	p.mountAccounts(s.Admin)
 	p.mountKeys(s.Admin)
 	p.mountImports(s.Admin)
+	p.mountEvents(s.Admin)
+	p.mountVoids(s.Admin)
 }
 
 // Paging selects one page of a list.

@@ -3,6 +3,7 @@ package queryapi
 import (
 	"context"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 // Usage is the answer to a usage query.
 type Usage struct {
 	Rows []UsageRow `json:"rows" nullable:"false"`
+	Next string     `json:"next,omitempty" doc:"Given as after, it brings the next page."`
 }
 
 // A UsageRow is one group's usage in one window.
@@ -26,26 +28,84 @@ type UsageRow struct {
 }
 
 type usageQuery struct {
-	Meter   string `query:"meter" default:"requests" doc:"requests (admitted), refused, cu (billed) or shadowed."`
+	Meter   string `query:"meter" default:"requests" doc:"A meter of the policy, or requests (admitted), refused, cu (billed), shadowed, latency_p50, latency_p95, latency_p99 or outside_events."`
 	Account string `query:"account" doc:"Default: all accounts."`
 	Span
 	Window  string   `query:"window" doc:"minute, hour, day or month. Default: one row for each group."`
-	GroupBy []string `query:"group_by,explode" doc:"Dimensions, repeated or with commas: account, key, plan, route, method, call, status, limit."`
+	GroupBy []string `query:"group_by,explode" doc:"Dimensions, repeated or with commas: account, key, plan, route, method, call, status, limit, or the fields of the meter's group_by."`
 	Filter  []string `query:"filter,explode" doc:"DIMENSION:VALUE. Repeat it to accept more values, or to narrow by more dimensions."`
+	Top     int      `query:"top" minimum:"0" maximum:"100000" doc:"Only this many groups: those with the highest values over the whole range."`
+	Limit   int      `query:"limit" minimum:"0" maximum:"50000" doc:"Rows in a page. Default: one page, and an error past 100,000 rows."`
+	After   int      `query:"after" minimum:"0" doc:"The previous page's next."`
+}
+
+// MeterList is what can be queried, and what was stored that no meter reads.
+type MeterList struct {
+	Meters    []MeterInfo     `json:"meters" nullable:"false"`
+	Unmetered []UnmeteredType `json:"unmetered" nullable:"false"`
+}
+
+// A MeterInfo describes a meter.
+type MeterInfo struct {
+	Name       string   `json:"name"`
+	Event      string   `json:"event,omitempty" doc:"The type that it reads. A built-in meter has none."`
+	Aggregate  string   `json:"aggregate,omitempty"`
+	Field      string   `json:"field,omitempty"`
+	Dimensions []string `json:"dimensions" nullable:"false"`
+}
+
+// An UnmeteredType is a type of outside event that no meter reads.
+type UnmeteredType struct {
+	Type   string `json:"type"`
+	Events string `json:"events" doc:"How many are stored."`
 }
 
 func (p Part) mountUsage(a huma.API) {
 	huma.Register(a, huma.Operation{
 		OperationID: "get-usage", Method: http.MethodGet, Path: "/v1/usage", Tags: []string{"usage"},
-		Summary: "Query one meter", Description: "Rows whose value is 0 are left out, but a query with no window and no group has its one row.",
+		Summary: "Query one meter", Description: "Counts and sums of 0 are left out, but a query with no window and no group has its one row.",
 	}, p.usage)
+	huma.Register(a, huma.Operation{
+		OperationID: "list-meters", Method: http.MethodGet, Path: "/v1/meters", Tags: []string{"usage"},
+		Summary: "List the meters, and the types of event that none reads",
+	}, p.listMeters)
+}
+
+func (p Part) listMeters(ctx context.Context, _ *struct{}) (*api.Reply[MeterList], error) {
+	p.catchUp(ctx)
+	meters, list := ledger.MetersOf(p.Mirror.Policy()), MeterList{Unmetered: []UnmeteredType{}}
+	for _, name := range ledger.MeterNames(meters) {
+		info := MeterInfo{Name: name, Dimensions: ledger.Dimensions(name, meters)}
+		if m := meters[name]; m != nil {
+			info.Event, info.Aggregate, info.Field = m.Event, m.Aggregate.String(), m.Field
+		}
+		list.Meters = append(list.Meters, info)
+	}
+	rows, err := p.Ledger.Usage(ctx, ledger.Query{Meter: ledger.OutsideEvents, To: time.Now().AddDate(1, 0, 0), GroupBy: []string{"type"}})
+	if err != nil {
+		return nil, ledgerError(err)
+	}
+	metered := ledger.MeteredTypes(meters)
+	for _, r := range rows {
+		if kind := r.Group["type"]; !metered[kind] {
+			list.Unmetered = append(list.Unmetered, UnmeteredType{kind, r.Value.String()})
+		}
+	}
+	return api.ReplyWith(list), nil
 }
 
 func (p Part) usage(ctx context.Context, in *usageQuery) (*api.Reply[Usage], error) {
 	q := ledger.Query{Meter: in.Meter, Account: in.Account, Window: ledger.Window(in.Window), Filters: map[string][]string{}}
+	if in.Account == "" { // Looking an account up does this too.
+		p.catchUp(ctx)
+	}
 	var err error
 	if q.From, q.To, q.Zone, err = in.resolve(p.account(ctx, in.Account), time.Now()); err != nil {
 		return nil, err
+	}
+	q.Meters, q.Top, q.Offset = ledger.MetersOf(p.Mirror.Policy()), in.Top, in.After
+	if in.Limit > 0 {
+		q.Limit = in.Limit + 1
 	}
 	q.GroupBy = strings.FieldsFunc(strings.Join(in.GroupBy, ","), func(r rune) bool { return r == ',' || r == ' ' })
 	for _, filter := range in.Filter {
@@ -59,7 +119,11 @@ func (p Part) usage(ctx context.Context, in *usageQuery) (*api.Reply[Usage], err
 	if err != nil {
 		return nil, ledgerError(err)
 	}
-	usage := Usage{Rows: make([]UsageRow, len(rows))}
+	var usage Usage
+	if in.Limit > 0 && len(rows) > in.Limit {
+		rows, usage.Next = rows[:in.Limit], strconv.Itoa(in.After+in.Limit)
+	}
+	usage.Rows = make([]UsageRow, len(rows))
 	for i, r := range rows {
 		usage.Rows[i] = UsageRow{r.Start, r.End, r.Group, r.Value.String()}
 	}

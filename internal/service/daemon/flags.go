@@ -76,6 +76,16 @@ func (f NATSFlags) Connect(ctx context.Context, p *Process, component string) (*
 	return b, err
 }
 
+// LedgerFlags are those of both ingest and `weir up`.
+type LedgerFlags struct {
+	RetentionDays uint16 `placeholder:"DAYS" help:"How long to keep raw events, and never less than an open period needs (default: 400)."`
+}
+
+// Retention is 0 for the default.
+func (f LedgerFlags) Retention() time.Duration {
+	return time.Duration(f.RetentionDays) * 24 * time.Hour
+}
+
 // BackendFlags are those of ingest and query.
 type BackendFlags struct {
 	NATSFlags

@@ -1,9 +1,10 @@
-// Package ingest wires the registry, the reconciler and the ledger's writer.
+// Package ingest wires the registry, the reconciler, and the ledger's writer and intake.
 package ingest
 
 import (
 	"cmp"
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,11 +15,13 @@ import (
 	"github.com/weirmeter/weir/internal/fleet"
 	"github.com/weirmeter/weir/internal/ledger"
 	"github.com/weirmeter/weir/internal/service/daemon"
+	"github.com/weirmeter/weir/pkg/policy"
 )
 
 // Config is the ingest program's flags.
 type Config struct {
 	daemon.BackendFlags
+	daemon.LedgerFlags
 	BillingFlags
 	API string `name:"api" default:"127.0.0.1:8082" placeholder:"ADDR" help:"Where to serve the API (default: ${default})."`
 	// Drain is how long the writer may work on, when stopping, to empty the log. In a fleet another writer does that.
@@ -44,6 +47,7 @@ type Ingest struct {
 
 	ledger  *ledger.Ledger // set before writing is closed
 	writer  atomic.Pointer[ledger.Writer]
+	intake  *ledger.Intake // set before writer
 	writing chan struct{}
 }
 
@@ -56,17 +60,20 @@ func Start(ctx context.Context, p *daemon.Process, c Config) (in *Ingest, err er
 	if err := in.Bus.Setup(ctx); err != nil {
 		return nil, err
 	}
+	if err := in.Bus.BoundOutside(ctx); err != nil {
+		return nil, err
+	}
 	if in.Registry, err = accounts.OpenRegistry(ctx, in.Bus, p.Log); err != nil {
 		return nil, err
 	}
 	p.DeferFunc(in.Registry.Close)
 	p.Go("reconciler", func(ctx context.Context) error { return fleet.RunReconciler(ctx, in.Bus, p.Log) })
-	p.Go("writer", func(ctx context.Context) error { return in.write(ctx, p, c.ClickHouse) })
+	p.Go("writer", func(ctx context.Context) error { return in.write(ctx, p, c) })
 	if c.Drain > 0 {
 		p.DeferFunc(func() { in.drain(p, c.Drain) })
 	}
 
-	ingestapi.Part{Registry: in.Registry}.Mount(p.API)
+	ingestapi.Part{Registry: in.Registry, Bus: in.Bus, Ledger: in.Ledger, Retention: c.Retention()}.Mount(p.API)
 	if err := in.startBilling(p, c.BillingFlags); err != nil {
 		return nil, err
 	}
@@ -86,8 +93,8 @@ func (in *Ingest) Ledger(ctx context.Context) (*ledger.Ledger, error) {
 	return in.ledger, nil
 }
 
-func (in *Ingest) write(ctx context.Context, p *daemon.Process, dsn string) error {
-	l, err := ledger.Open(ctx, dsn, p.Log)
+func (in *Ingest) write(ctx context.Context, p *daemon.Process, c Config) error {
+	l, err := ledger.Open(ctx, c.ClickHouse, p.Log)
 	if err == nil {
 		defer l.Close()
 		err = l.Migrate(ctx)
@@ -96,9 +103,17 @@ func (in *Ingest) write(ctx context.Context, p *daemon.Process, dsn string) erro
 		return cmp.Or(ctx.Err(), err)
 	}
 	w := ledger.NewWriter(l, in.Bus)
-	in.ledger = l
+	w.Meters = func() map[string]*policy.Meter { return ledger.MetersOf(in.Registry.Policy()) }
+	in.ledger, in.intake = l, ledger.NewIntake(l, in.Bus, in.Registry.Mirror)
 	in.writer.Store(w)
 	close(in.writing)
+
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	beside.Go(func() { in.intake.Run(ctx) })
+	beside.Go(func() { in.expire(ctx, p.Log, c.Retention()) })
 	return w.Run(ctx)
 }
 
@@ -106,7 +121,7 @@ func (in *Ingest) drain(p *daemon.Process, patience time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	if w := in.writer.Load(); w != nil && in.Bus.Connected() {
-		if err := w.Drain(ctx); err != nil {
+		if err := cmp.Or(in.Bus.AwaitOutside(ctx), w.Drain(ctx)); err != nil {
 			p.Log.Warn().Err(err).Msg("the rest of the log goes into the ledger at the next start")
 		}
 	}
@@ -115,8 +130,10 @@ func (in *Ingest) drain(p *daemon.Process, patience time.Duration) {
 func (in *Ingest) measure(sample api.Sample) {
 	sample("ingest_nats_connected", "1 while ingest is connected to NATS.", api.Bit(in.Bus.Connected()))
 	if w := in.writer.Load(); w != nil {
-		s := w.Stats()
+		s, outside := w.Stats(), in.intake.Stats()
+		sample("ingest_outside_events_total", "Outside events that were kept.", float64(outside.Kept))
+		sample("ingest_outside_repeats_total", "Outside events that had the source and id of an earlier one.", float64(outside.Repeats))
 		sample("ingest_written_events_total", "Events written to the ledger, repeats included.", float64(s.Events))
-		sample("ingest_unreadable_messages_total", "Messages of the log that were set aside.", float64(s.SetAside))
+		sample("ingest_unreadable_messages_total", "Messages of the log that were set aside.", float64(s.SetAside+outside.SetAside))
 	}
 }
