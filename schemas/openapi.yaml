@@ -1,5 +1,21 @@
 components:
   schemas:
+    AcceptedEvents:
+      additionalProperties: false
+      properties:
+        accepted:
+          description: Repeats included. The ledger drops those.
+          format: int64
+          type: integer
+        unmetered:
+          description: The first 100 of their types that no meter reads. Such events are stored all the same.
+          items:
+            type: string
+          type: array
+      required:
+        - accepted
+        - unmetered
+      type: object
     Account:
       additionalProperties: false
       properties:
@@ -426,6 +442,41 @@ components:
         - end
         - amount
       type: object
+    MeterInfo:
+      additionalProperties: false
+      properties:
+        aggregate:
+          type: string
+        dimensions:
+          items:
+            type: string
+          type: array
+        event:
+          description: The type that it reads. A built-in meter has none.
+          type: string
+        field:
+          type: string
+        name:
+          type: string
+      required:
+        - name
+        - dimensions
+      type: object
+    MeterList:
+      additionalProperties: false
+      properties:
+        meters:
+          items:
+            $ref: "#/components/schemas/MeterInfo"
+          type: array
+        unmetered:
+          items:
+            $ref: "#/components/schemas/UnmeteredType"
+          type: array
+      required:
+        - meters
+        - unmetered
+      type: object
     NearQuotas:
       additionalProperties: false
       properties:
@@ -457,6 +508,42 @@ components:
           type: string
       required:
         - account
+      type: object
+    NewVoid:
+      additionalProperties: false
+      properties:
+        account:
+          description: With from and to, the usage to cancel. Events that arrive after the void still count.
+          maxLength: 200
+          type: string
+        from:
+          format: date-time
+          type: string
+        id:
+          maxLength: 512
+          type: string
+        reason:
+          maxLength: 1000
+          minLength: 1
+          type: string
+        source:
+          description: With id, the outside event to cancel.
+          maxLength: 512
+          type: string
+        to:
+          description: Excluded.
+          format: date-time
+          type: string
+        type:
+          description: Narrows a range to events of one type. The edge's own have the type request.
+          maxLength: 512
+          type: string
+        void_id:
+          description: "A void is applied once for each void_id. Default: a hash of the other fields."
+          maxLength: 200
+          type: string
+      required:
+        - reason
       type: object
     Outcome:
       additionalProperties: false
@@ -951,9 +1038,24 @@ components:
         - timezone
         - overrides
       type: object
+    UnmeteredType:
+      additionalProperties: false
+      properties:
+        events:
+          description: How many are stored.
+          type: string
+        type:
+          type: string
+      required:
+        - type
+        - events
+      type: object
     Usage:
       additionalProperties: false
       properties:
+        next:
+          description: Given as after, it brings the next page.
+          type: string
         rows:
           items:
             $ref: "#/components/schemas/UsageRow"
@@ -983,6 +1085,66 @@ components:
         - end
         - group
         - value
+      type: object
+    Void:
+      additionalProperties: false
+      properties:
+        account:
+          description: With from and to, the usage to cancel. Events that arrive after the void still count.
+          maxLength: 200
+          type: string
+        events:
+          description: How many events it cancelled that no earlier void had.
+          format: int64
+          minimum: 0
+          type: integer
+        from:
+          format: date-time
+          type: string
+        id:
+          maxLength: 512
+          type: string
+        made:
+          format: date-time
+          type: string
+        pending:
+          description: "With status 202: the void is durable, and will be applied."
+          type: boolean
+        reason:
+          maxLength: 1000
+          minLength: 1
+          type: string
+        source:
+          description: With id, the outside event to cancel.
+          maxLength: 512
+          type: string
+        to:
+          description: Excluded.
+          format: date-time
+          type: string
+        type:
+          description: Narrows a range to events of one type. The edge's own have the type request.
+          maxLength: 512
+          type: string
+        void_id:
+          description: "A void is applied once for each void_id. Default: a hash of the other fields."
+          maxLength: 200
+          type: string
+      required:
+        - events
+        - reason
+      type: object
+    VoidPage:
+      additionalProperties: false
+      properties:
+        next:
+          type: string
+        voids:
+          items:
+            $ref: "#/components/schemas/Void"
+          type: array
+      required:
+        - voids
       type: object
   securitySchemes:
     adminToken:
@@ -1283,6 +1445,42 @@ paths:
       summary: Decide and meter one request
       tags:
         - enforcer
+  /v1/events:
+    post:
+      description: Structured, binary or batch mode. The subject is the account. Of events with one source and id the first counts, so it is safe to send again. One bad event refuses its whole batch.
+      operationId: send-events
+      requestBody:
+        content:
+          application/cloudevents+json:
+            schema:
+              contentMediaType: application/octet-stream
+              format: binary
+              type: string
+          application/cloudevents-batch+json:
+            schema:
+              items:
+                type: object
+              type: array
+          application/json:
+            schema:
+              description: An event's data, with its attributes in ce- headers.
+              type: object
+      responses:
+        "202":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/AcceptedEvents"
+          description: Accepted
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Report usage as CloudEvents
+      tags:
+        - events
   /v1/exports/focus:
     get:
       operationId: export-focus
@@ -1366,6 +1564,13 @@ paths:
               - jsonl
               - parquet
             type: string
+        - description: "Default: all accounts."
+          explode: false
+          in: query
+          name: account
+          schema:
+            description: "Default: all accounts."
+            type: string
       responses:
         "200":
           content:
@@ -1379,7 +1584,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
-      summary: Export the present state of every quota
+      summary: Export the state of every quota
       tags:
         - billing
   /v1/exports/statements:
@@ -2095,6 +2300,25 @@ paths:
       summary: Replace a key
       tags:
         - keys
+  /v1/meters:
+    get:
+      operationId: list-meters
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/MeterList"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: List the meters, and the types of event that none reads
+      tags:
+        - usage
   /v1/policy:
     get:
       operationId: get-policy
@@ -2431,16 +2655,16 @@ paths:
         - enforcer
   /v1/usage:
     get:
-      description: Rows whose value is 0 are left out, but a query with no window and no group has its one row.
+      description: Counts and sums of 0 are left out, but a query with no window and no group has its one row.
       operationId: get-usage
       parameters:
-        - description: requests (admitted), refused, cu (billed) or shadowed.
+        - description: A meter of the policy, or requests (admitted), refused, cu (billed), shadowed, latency_p50, latency_p95, latency_p99 or outside_events.
           explode: false
           in: query
           name: meter
           schema:
             default: requests
-            description: requests (admitted), refused, cu (billed) or shadowed.
+            description: A meter of the policy, or requests (admitted), refused, cu (billed), shadowed, latency_p50, latency_p95, latency_p99 or outside_events.
             type: string
         - description: "Default: all accounts."
           explode: false
@@ -2477,12 +2701,12 @@ paths:
           schema:
             description: "minute, hour, day or month. Default: one row for each group."
             type: string
-        - description: "Dimensions, repeated or with commas: account, key, plan, route, method, call, status, limit."
+        - description: "Dimensions, repeated or with commas: account, key, plan, route, method, call, status, limit, or the fields of the meter's group_by."
           explode: true
           in: query
           name: group_by
           schema:
-            description: "Dimensions, repeated or with commas: account, key, plan, route, method, call, status, limit."
+            description: "Dimensions, repeated or with commas: account, key, plan, route, method, call, status, limit, or the fields of the meter's group_by."
             items:
               type: string
             type:
@@ -2499,6 +2723,35 @@ paths:
             type:
               - array
               - "null"
+        - description: "Only this many groups: those with the highest values over the whole range."
+          explode: false
+          in: query
+          name: top
+          schema:
+            description: "Only this many groups: those with the highest values over the whole range."
+            format: int64
+            maximum: 100000
+            minimum: 0
+            type: integer
+        - description: "Rows in a page. Default: one page, and an error past 100,000 rows."
+          explode: false
+          in: query
+          name: limit
+          schema:
+            description: "Rows in a page. Default: one page, and an error past 100,000 rows."
+            format: int64
+            maximum: 50000
+            minimum: 0
+            type: integer
+        - description: The previous page's next.
+          explode: false
+          in: query
+          name: after
+          schema:
+            description: The previous page's next.
+            format: int64
+            minimum: 0
+            type: integer
       responses:
         "200":
           content:
@@ -2515,5 +2768,78 @@ paths:
       summary: Query one meter
       tags:
         - usage
+  /v1/voids:
+    get:
+      operationId: list-voids
+      parameters:
+        - explode: false
+          in: query
+          name: account
+          schema:
+            maxLength: 200
+            type: string
+        - description: The previous page's next.
+          explode: false
+          in: query
+          name: after
+          schema:
+            description: The previous page's next.
+            type: string
+        - explode: false
+          in: query
+          name: limit
+          schema:
+            default: 1000
+            format: int64
+            maximum: 10000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/VoidPage"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: List voids
+      tags:
+        - events
+    post:
+      description: It gives quota back, and is safe to send again. The status is 202 if the ledger takes more than 30 s.
+      operationId: void
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/NewVoid"
+        required: true
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Void"
+          description: OK
+        "201":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Void"
+          description: Created
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Cancel an event, or an account's usage in a range
+      tags:
+        - events
 security:
   - adminToken: []

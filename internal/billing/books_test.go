@@ -231,3 +231,18 @@ func TestStatementsPlusAdjustmentsEqualAFreshComputation(t *testing.T) {
 	expect.Equal(t, "billed", fmt.Sprint(billed), fmt.Sprint(fresh))
 	expect.Equal(t, "there were adjustments", adjusted > 5, true)
 }
+
+func TestQuotasOfAnEndedPeriodComeFromTheLedger(t *testing.T) {
+	s := billingtest.Open(t, "plans: {p: {limits: [{name: calls, requests: 10, per: month}, {name: units, cu: 50, per: month}, {name: pace, cu: 5, per: 1s}]}}")
+	s.Register("a", at("2026-05-01"), accounts.Terms{Plan: "p", Overrides: map[string]int64{"units": 70}})
+	s.Register("a", at("2026-07-01"), accounts.Terms{Plan: "p"})
+	failed := events.Event{Time: at("2026-06-03").UnixNano(), Account: "a", Status: 503}
+	s.Record(failed, request("a", "p", at("2026-06-02"), 9), request("a", "p", at("2026-07-01"), 1))
+	s.SetNow(at("2026-07-02"))
+	var got []string
+	for q, err := range s.EndedQuotas(t.Context(), billing.Selection{Period: "2026-06"}) {
+		expect.NoError(t, err)
+		got = append(got, fmt.Sprint(q.Limit, " ", q.Used, "/", q.Max))
+	}
+	expect.Equal(t, "June", fmt.Sprint(got), "[calls 1/10 units 9/70]")
+}

@@ -84,10 +84,10 @@ func (s *Sweeper) candidates(ctx context.Context, v *view, cutoff time.Time) (_ 
 	}
 	// Only the ledger knows of usage from before an account was registered, if it ever is.
 	newMonth := monthAt(cutoff).After(s.cutoff)
-	for month := monthAt(v.horizon()); month.Before(monthAt(cutoff)); month = month.AddDate(0, 1, 0) {
-		if seen[month], err = v.monthFingerprint(ctx, month); err != nil {
-			return nil, nil, err
-		}
+	if err := s.survey(ctx, monthAt(v.horizon()), monthAt(cutoff), seen); err != nil {
+		return nil, nil, err
+	}
+	for month := range seen {
 		meters := append(v.charged(), ledger.Requests)
 		if seen[month] == s.seen[month] {
 			if !newMonth || seen[month] == 0 {
@@ -107,6 +107,29 @@ func (s *Sweeper) candidates(ctx context.Context, v *view, cutoff time.Time) (_ 
 		}
 	}
 	return slices.Collect(maps.Keys(ids)), seen, nil
+}
+
+// survey puts in seen the fingerprint of each month in [from, to). A range's is the sum of its months', so halving
+// asks only about those that have changed.
+func (s *Sweeper) survey(ctx context.Context, from, to time.Time, seen map[time.Time]uint64) error {
+	var months []time.Time
+	var before uint64
+	for month := from; month.Before(to); month = month.AddDate(0, 1, 0) {
+		months, seen[month], before = append(months, month), s.seen[month], before+s.seen[month]
+	}
+	if months == nil {
+		return nil
+	}
+	now, err := s.Ledger.Fingerprint(ctx, from, to)
+	if err != nil || now == before {
+		return err
+	}
+	if len(months) == 1 {
+		seen[from] = now
+		return nil
+	}
+	middle := months[len(months)/2]
+	return errors.Join(s.survey(ctx, from, middle, seen), s.survey(ctx, middle, to, seen))
 }
 
 // closeDue closes the due periods of a page of accounts, oldest first.

@@ -20,10 +20,10 @@ import (
 type exportCommand struct {
 	What     string `arg:"" enum:"usage,quota,statements,focus" help:"One of ${enum}."`
 	Period   string `placeholder:"MONTH" help:"The month that periods start in, as 2026-06 (default: each account's current period)."`
-	Format   string `env:"-" placeholder:"FORMAT" help:"csv, jsonl or parquet (default: the ending of --out, else csv)."`
-	Out      string `short:"O" placeholder:"FILE" help:"The file to write, which appears only when complete (default: standard output)."`
-	Account  string `help:"Only this account. Not for quota."`
-	Window   string `env:"-" help:"For usage: day gives a row for each day."`
+	Format   string `short:"o" env:"WEIR_EXPORT_FORMAT" placeholder:"FORMAT" help:"csv, jsonl or parquet (default: the ending of --out, else csv)."`
+	Out      string `placeholder:"FILE" help:"The file to write, which appears only when complete (default: standard output)."`
+	Account  string `help:"Only this account."`
+	Window   string `help:"For usage: day gives a row for each day."`
 	Provider string `placeholder:"NAME" help:"For focus: your company's name."`
 	Service  string `placeholder:"NAME" help:"For focus: your product's name."`
 	client

@@ -67,6 +67,18 @@ func newTable[T any](columns []column, items iter.Seq2[T, error], rows func(T) [
 	}}
 }
 
+// then appends the rows of a table with the same columns.
+func (t Table) then(next Table) Table {
+	return Table{t.columns, func(yield func(row, error) bool) {
+		for r, err := range t.rows {
+			if !yield(r, err) {
+				return
+			}
+		}
+		next.rows(yield)
+	}}
+}
+
 type encoder interface {
 	write(row) error
 	// finish completes the file. spoil ends it in a way that its readers refuse.

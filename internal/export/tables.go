@@ -3,6 +3,8 @@ package export
 import (
 	"iter"
 
+	"github.com/shopspring/decimal"
+
 	"github.com/weirmeter/weir/internal/billing"
 	"github.com/weirmeter/weir/internal/quota"
 )
@@ -15,13 +17,17 @@ func Usage(quantities iter.Seq2[billing.Quantity, error]) Table {
 	})
 }
 
-// Quota has a row for each counter of a quota.
-func Quota(parts iter.Seq2[[]quota.Standing, error]) Table {
+// Quota has a row for each quota of an ended period, then for each live counter.
+func Quota(ended iter.Seq2[billing.EndedQuota, error], live iter.Seq2[[]quota.Standing, error]) Table {
 	columns := []column{
 		{"account", text}, {"plan", text}, {"key", text}, {"limit", text}, {"start", instant}, {"reset", instant},
 		{"max", number}, {"used", number}, {"remaining", number},
 	}
-	return newTable(columns, parts, func(standings []quota.Standing) (rows []row) {
+	past := newTable(columns, ended, func(q billing.EndedQuota) []row {
+		remaining := decimal.Max(q.Max.Sub(q.Used), decimal.Zero)
+		return []row{{q.Account, q.Plan, "", q.Limit, stamp(q.Period.Start), stamp(q.Period.End), q.Max.String(), q.Used.String(), remaining.String()}}
+	})
+	return past.then(newTable(columns, live, func(standings []quota.Standing) (rows []row) {
 		for _, s := range standings {
 			rows = append(rows, row{
 				s.Account, s.Plan, s.Key, s.Limit.Name, stamp(s.Period.Start.Std()), stamp(s.Reset),
@@ -29,7 +35,7 @@ func Quota(parts iter.Seq2[[]quota.Standing, error]) Table {
 			})
 		}
 		return rows
-	})
+	}))
 }
 
 // Statements has a row for each line.

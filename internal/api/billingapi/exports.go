@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -13,24 +15,20 @@ import (
 	"github.com/weirmeter/weir/internal/billing"
 	"github.com/weirmeter/weir/internal/export"
 	"github.com/weirmeter/weir/internal/ledger"
+	"github.com/weirmeter/weir/internal/quota"
 )
 
 // stallTimeout is how long a client may leave an export unread. It replaces the server's limit on a whole answer.
 const stallTimeout = 5 * time.Minute
 
-// File is what every export takes.
-type File struct {
-	Period string `query:"period" doc:"The month that periods start in, as 2026-06. Default: each account's current period."`
-	Format string `query:"format" default:"csv" enum:"csv,jsonl,parquet"`
-}
-
-func (f File) file() File { return f }
-
-// Periods is what an export of billing periods takes.
+// Periods is what every export takes.
 type Periods struct {
-	File
+	Period  string `query:"period" doc:"The month that periods start in, as 2026-06. Default: each account's current period."`
+	Format  string `query:"format" default:"csv" enum:"csv,jsonl,parquet"`
 	Account string `query:"account" doc:"Default: all accounts."`
 }
+
+func (p Periods) common() Periods { return p }
 
 func (p Periods) selection() billing.Selection {
 	s := billing.Selection{Period: p.Period}
@@ -61,22 +59,27 @@ func (p Query) mountExports(a huma.API) {
 	mountExport(a, "focus", "Export statements as FOCUS 1.2", func(ctx context.Context, in focusExport) (export.Table, error) {
 		return export.FOCUS(p.Books.Statements(ctx, in.selection()), in.Provider, in.Service), nil
 	})
-	mountExport(a, "quota", "Export the present state of every quota", func(ctx context.Context, in File) (export.Table, error) {
-		now := p.Books.Now()
-		// Some account's current period starts in each month that these instants touch.
-		current := in.Period == ""
-		for _, days := range []int{1, -15, -32} {
-			current = current || in.Period == now.UTC().AddDate(0, 0, days).Format("2006-01")
-		}
-		if !current {
-			return export.Table{}, huma.Error422UnprocessableEntity("quota state is of the present: leave period out, or export usage for " + in.Period)
-		}
-		_, err := p.Books.Terms(ctx) // This brings the mirror up to date.
-		return export.Quota(p.Quotas.Quotas(ctx, now)), err
-	})
+	mountExport(a, "quota", "Export the state of every quota", p.quotas)
 }
 
-func mountExport[In interface{ file() File }](a huma.API, name, summary string, open func(context.Context, In) (export.Table, error)) {
+// quotas gives an account's live counters if the period is its current one.
+func (p Query) quotas(ctx context.Context, in Periods) (export.Table, error) {
+	terms, err := p.Books.Terms(ctx) // This also brings the mirror up to date.
+	now := p.Books.Now()
+	unwanted := func(s quota.Standing) bool {
+		a := terms.Account(s.Account)
+		if a == nil || in.Account != "" && a.ID != in.Account {
+			return true
+		}
+		calendar, err := billing.NewCalendar(a.History)
+		return err != nil || !strings.HasPrefix(calendar.At(now).Name, in.Period)
+	}
+	return export.Quota(p.Books.EndedQuotas(ctx, in.selection()), func(yield func([]quota.Standing, error) bool) {
+		p.Quotas.Quotas(ctx, now)(func(part []quota.Standing, err error) bool { return yield(slices.DeleteFunc(part, unwanted), err) })
+	}), err
+}
+
+func mountExport[In interface{ common() Periods }](a huma.API, name, summary string, open func(context.Context, In) (export.Table, error)) {
 	content := map[string]*huma.MediaType{}
 	for _, mediaType := range export.MediaTypes {
 		content[mediaType] = &huma.MediaType{}
@@ -85,7 +88,7 @@ func mountExport[In interface{ file() File }](a huma.API, name, summary string, 
 		OperationID: "export-" + name, Method: http.MethodGet, Path: "/v1/exports/" + name, Tags: tags, Summary: summary,
 		Responses: map[string]*huma.Response{"200": {Description: "The file. A failure midway breaks the connection.", Content: content}},
 	}, func(ctx context.Context, in *In) (*huma.StreamResponse, error) {
-		f := (*in).file()
+		f := (*in).common()
 		if err := billing.CheckPeriod(f.Period); err != nil {
 			return nil, status(err)
 		}
