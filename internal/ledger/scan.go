@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -30,6 +31,7 @@ type stretch struct {
 
 // Scan calls each with every event in order of time, once, in memory that does not grow with the range. The event is
 // valid only during the call, which must not block. An error from each ends the scan, and is returned.
+// A range with expired events fails with a *QueryError.
 func (l *Ledger) Scan(ctx context.Context, s Scan, each func(*Event) error) error {
 	s.page = cmp.Or(s.page, scanPage)
 	stretches, total, err := l.stretches(ctx, s)
@@ -65,26 +67,28 @@ func quarterOf(t time.Time) uint32 { return seconds(clamp(t).Truncate(15 * time.
 
 // stretches divides the range into parts of a page at most, but for a quarter hour that holds more.
 func (l *Ledger) stretches(ctx context.Context, s Scan) (all []stretch, total uint64, err error) {
-	err = l.bounded(ctx, func(ctx context.Context) error {
-		rows, err := l.conn.Query(ctx, render("scan_quarters.sql", nil),
-			clickhouse.Named("first", quarterOf(s.From)), clickhouse.Named("last", quarterOf(s.To)))
+	var quarter uint32
+	var count uint64
+	span := []any{clickhouse.Named("first", quarterOf(s.From)), clickhouse.Named("last", quarterOf(s.To))}
+	err = l.answer(ctx, func(ctx context.Context) error {
+		days, err := l.days(ctx, requestRollup, s.From, s.To)
 		if err != nil {
 			return err
 		}
-		defer rows.Close()
-		for rows.Next() {
-			var quarter uint32
-			var count uint64
-			if err := rows.Scan(&quarter, &count); err != nil {
-				return err
+		for _, day := range slices.Backward(days) {
+			if day.frozen && day.overlaps(s.From, s.To) {
+				return badQuery("the raw events from %s are needed, and those before %s have expired: start later",
+					s.From.UTC().Format(time.RFC3339), day.end().Format(time.RFC3339))
 			}
+		}
+		return l.each(ctx, render("scan_quarters.sql", nil), span, []any{&quarter, &count}, func() error {
 			if len(all) == 0 || all[len(all)-1].rows+count >= s.page {
 				all = append(all, stretch{first: quarter})
 			}
 			part := &all[len(all)-1]
 			part.last, part.rows, total = quarter, part.rows+count, total+count
-		}
-		return rows.Err()
+			return nil
+		})
 	})
 	return all, total, err
 }

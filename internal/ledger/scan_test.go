@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -64,6 +65,9 @@ func TestScanAndSearchPageThroughEachEventOnce(t *testing.T) {
 	expect.Equal(t, "events with one id", len(one), 1)
 	enough := errors.New("enough")
 	expect.Equal(t, "a scan that is stopped", l.Scan(t.Context(), Scan{To: to}, func(*Event) error { return enough }), enough)
+
+	check(t, l.Expire(t.Context(), time.Now().AddDate(0, 2, 0), nil))
+	expect.Contains(t, "a scan of expired events", fmt.Sprint(l.Scan(t.Context(), Scan{To: to}, func(*Event) error { return nil })), "have expired")
 }
 
 func BenchmarkScan(b *testing.B) {

@@ -15,6 +15,7 @@ import (
 	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/cloudevent"
 	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/ledger"
 	"github.com/weirmeter/weir/internal/natsd/natstest"
@@ -45,14 +46,15 @@ plans:
 // A fleet is `weir up`, a second edge, and a reader of both. The upstream reports the cost that the query names.
 type fleet struct {
 	*servicetest.Weir
-	t        *testing.T
+	t        testing.TB
 	second   string
+	bus      *bus.Bus
 	registry *accounts.Registry
 	reader   *quota.Reader
 	ledger   *ledger.Ledger
 }
 
-func start(t *testing.T) *fleet {
+func start(t testing.TB) *fleet {
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { w.Header().Set("Weir-Cost", r.URL.RawQuery) })
 	upstream := httptest.NewServer(handler)
 	t.Cleanup(upstream.Close)
@@ -75,7 +77,7 @@ func start(t *testing.T) *fleet {
 	f.ledger, err = ledger.Open(t.Context(), c.ClickHouse, zerolog.Nop())
 	expect.NoError(t, err)
 	t.Cleanup(func() { _ = f.ledger.Close() })
-	f.second, f.reader = second.URL, quota.NewReader(f.registry.Mirror, b)
+	f.second, f.bus, f.reader = second.URL, b, quota.NewReader(f.registry.Mirror, b)
 	return f
 }
 
@@ -85,6 +87,16 @@ func (f *fleet) account(id string) accounts.IssuedKey {
 	key, _, err := f.registry.CreateKey(f.t.Context(), accounts.NewKey{Account: id})
 	expect.NoError(f.t, err)
 	return key
+}
+
+// idle registers accounts with no keys.
+func (f *fleet) idle(n int) {
+	patches := make([]accounts.Patch, n)
+	for i := range patches {
+		patches[i].ID = fmt.Sprint("idle", i)
+	}
+	_, err := f.registry.ImportAccounts(f.t.Context(), patches)
+	expect.NoError(f.t, err)
 }
 
 // agree waits until the account's live counters and the ledger both give want.
@@ -147,13 +159,30 @@ func TestQuotas(t *testing.T) {
 		expect.Equal(t, "what its void gives back", fmt.Sprint(len(back), back[0].Amount), "1 -1500000")
 	})
 
-	t.Run("those near a limit are found among many accounts", func(t *testing.T) {
-		patches := make([]accounts.Patch, 700)
-		for i := range patches {
-			patches[i].ID = fmt.Sprint("idle", i)
+	t.Run("outside events stop requests at every edge until they are voided", func(t *testing.T) {
+		key := f.account("jobs")
+		statusIs := func(want int) {
+			for _, edge := range []string{"http://" + f.Proxy, f.second} {
+				expect.Eventually(t, fmt.Sprint("status ", want), func() bool {
+					return servicetest.Call(t, "GET", edge+"/?n=0", key.Secret, "").Status == want
+				})
+			}
 		}
-		_, err := f.registry.ImportAccounts(t.Context(), patches)
+		expect.Equal(t, "status", f.Get("/?n=1", key.Secret).Status, 200)
+		expect.NoError(t, ledger.PublishEvents(t.Context(), f.bus, []cloudevent.Event{
+			{Source: "test", ID: "1", Type: "job", Account: "jobs", Time: time.Now(), Fields: []events.Field{{Name: "minutes", Value: "10.5"}}},
+		}))
+		f.agree("jobs", "tokens=1 calls=1 minutes=10.5")
+		statusIs(429)
+		_, _, err := f.ledger.SendVoid(t.Context(), f.bus, ledger.Void{Reason: "test", Account: "jobs", From: time.Now().Add(-time.Hour), To: time.Now()})
 		expect.NoError(t, err)
+		f.agree("jobs", "tokens=0 calls=0 minutes=0")
+		statusIs(200)
+		expect.Contains(t, "the search", f.Admin("GET", "/v1/requests?account=jobs", "").Body, "It was voided later.")
+	})
+
+	t.Run("those near a limit are found among many accounts", func(t *testing.T) {
+		f.idle(700)
 		f.Get("/?n=2.4", f.account("near").Secret)
 		f.agree("near", "tokens=2.4 calls=1 minutes=0")
 		near, total, err := f.reader.Near(t.Context(), time.Now(), decimal.New(8, -1), 10)
@@ -161,7 +190,7 @@ func TestQuotas(t *testing.T) {
 		expect.Equal(t, "near", fmt.Sprint(total, near[0].Account, " ", near[1].Account), "2fractions near")
 		_, total, err = f.reader.Near(t.Context(), time.Now(), decimal.Zero, 1)
 		expect.NoError(t, err)
-		expect.Equal(t, "every quota", total, 700*2+2*3)
+		expect.Equal(t, "every quota", total, 700*2+3*3)
 	})
 
 	t.Run("a policy or an override that no edge can hold is refused", func(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/cloudevent"
 	"github.com/weirmeter/weir/internal/decide"
 	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/ledger"
@@ -182,6 +183,23 @@ func (w *world) store(sealed batches) {
 		expect.NoError(w.t, w.ledger.Scan(ctx, ledger.Scan{To: midnight.AddDate(0, 0, 2)}, func(*ledger.Event) error { stored++; return nil }))
 		return stored == len(all)
 	})
+}
+
+// report puts in the ledger an outside event with the field n at each time.
+func (w *world) report(account, eventType, n string, times ...time.Time) {
+	ctx, stop := context.WithCancel(w.t.Context())
+	var intake sync.WaitGroup
+	defer intake.Wait()
+	defer stop()
+	intake.Go(func() { ledger.NewIntake(w.ledger, w.bus, w.registry.Mirror).Run(ctx) })
+	var batch []cloudevent.Event
+	for _, at := range times {
+		batch = append(batch, cloudevent.Event{
+			Source: "test", ID: at.String(), Type: eventType, Account: account, Time: at, Fields: []events.Field{{Name: "n", Value: n}},
+		})
+	}
+	expect.NoError(w.t, ledger.PublishEvents(ctx, w.bus, batch))
+	expect.NoError(w.t, w.bus.AwaitOutside(ctx))
 }
 
 func (w *world) replay(p *policy.Policy, from time.Time, observe func(recorded, replayed *ledger.Event)) *replay.Report {

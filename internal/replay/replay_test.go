@@ -131,6 +131,22 @@ routes:
 	}
 }
 
+func TestOutsideEventsCountAgainstALimitOnTheirMeter(t *testing.T) {
+	const meters = "meters: {minutes: {event: job, sum: n}}\n"
+	w := newWorld(t, parse(t, meters+"plans: {p: {}}"))
+	w.account(accounts.Patch{ID: "a"}, "s")
+	start := time.Now().Add(-time.Hour)
+	w.record(start, slices.Repeat([]call{{after: time.Second, line: "GET /", secret: "s"}}, 6))
+	w.report("a", "job", "2.5", start.Add(1500*time.Millisecond), start.Add(3500*time.Millisecond), start.Add(3600*time.Millisecond))
+	var jobs int
+	report := w.replay(parse(t, meters+"plans: {p: {limits: [{name: m, meter: minutes, max: 5, per: 1h}]}}"), start, func(e, _ *ledger.Event) {
+		if e.Type == "job" {
+			jobs++
+		}
+	})
+	expect.Equal(t, "counts, and outside events", fmt.Sprint(report.Counts, jobs), "{6 0 3 3 0} 3")
+}
+
 func TestTermsAreThoseOfTheTime(t *testing.T) {
 	p := parse(t, "plans: {p: {limits: [{name: daily, requests: 5, per: day}]}, q: {}}")
 	w := newWorld(t, p)

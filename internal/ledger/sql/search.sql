@@ -11,6 +11,6 @@ WHERE quarter >= {first:UInt32} AND quarter <= {last:UInt32}
     {{- if .Status}} AND status = {status:UInt16}{{end}}
     {{- if .Limit}} AND (limit_name IN {limit_name:Array(String)} OR hasAny(shadow, {limit_name:Array(String)})){{end}}
     {{- if .Outcomes}} AND outcome IN {outcomes:Array(UInt16)}{{end}}
-ORDER BY quarter DESC, time DESC, boot DESC, batch DESC, position DESC
+ORDER BY quarter DESC, time DESC, boot DESC, batch DESC, position DESC, precedence DESC
 LIMIT 1 BY boot, batch, position
 LIMIT {limit:UInt32}
