@@ -27,7 +27,9 @@ type Options struct {
 	URL string
 	// Token is presented unless the URL has credentials.
 	Token string
-	// InProcess, if set, is used instead of URL.
+	// Credentials are for TLS, and for a server that takes no token.
+	Credentials Credentials
+	// InProcess, if set, is used instead of URL and Credentials.
 	InProcess nats.InProcessConnProvider
 	// Name identifies the connection in the server's monitoring.
 	Name string
@@ -89,8 +91,15 @@ func (b *Bus) dial(ctx context.Context, o Options) (err error) {
 			}
 		}),
 	}
+	if o.InProcess == nil {
+		credentials, err := o.Credentials.options()
+		if err != nil {
+			return err
+		}
+		options = append(options, credentials...)
+	}
 	for first := true; ; first = false {
-		if b.nc, err = nats.Connect(o.URL, options...); err == nil || errors.Is(err, nats.ErrAuthorization) {
+		if b.nc, err = nats.Connect(o.URL, options...); err == nil || refused(err) {
 			return err
 		}
 		if first {

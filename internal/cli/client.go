@@ -3,6 +3,8 @@ package cli
 import (
 	"bytes"
 	"cmp"
+	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/weirmeter/weir/internal/certs"
 	"github.com/weirmeter/weir/internal/service"
 )
 
@@ -24,9 +27,23 @@ type client struct {
 	API        string `name:"api" group:"Connection" placeholder:"ADDR" help:"The API's address or URL (default: that of the weir up in --data, else 127.0.0.1:8081)."`
 	Data       string `group:"Connection" default:"./weir-data" placeholder:"DIR" help:"The data folder of weir up, for its address and token (default: ${default})."`
 	AdminToken string `group:"Connection" placeholder:"TOKEN" help:"The admin token (default: the one in --data). Prefer the variable."`
+	CA         string `name:"ca" group:"Connection" placeholder:"FILE" help:"The authorities to trust in place of the system's. An address then means HTTPS."`
+
+	transport http.RoundTripper
 }
 
+// transportKey is where a request's context holds the transport that trusts its client's --ca.
+type transportKey struct{}
+
+type requestsOwnTransport struct{}
+
+func (requestsOwnTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	return r.Context().Value(transportKey{}).(http.RoundTripper).RoundTrip(r)
+}
+
+// httpClient sends what [client.request] has made.
 var httpClient = &http.Client{
+	Transport:     requestsOwnTransport{},
 	Timeout:       10 * time.Minute,
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
@@ -39,7 +56,9 @@ func (c *client) call(method, path string, query url.Values, body, result any) e
 		return err
 	}
 	response, err := httpClient.Do(request)
-	if err != nil {
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("cannot trust %s: %w\nName its authority with --ca, and give --api a name that its certificate has", request.URL.Host, untrusted.Err)
+	} else if err != nil {
 		return fmt.Errorf("cannot reach Weir at %s: %w\nStart `weir up`, or name another with --api or --data", request.URL.Host, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
@@ -67,6 +86,11 @@ func (c *client) request(method, path string, query url.Values, body any) (*http
 	if err != nil {
 		return nil, err
 	}
+	if c.transport == nil {
+		if c.transport, err = trusting(c.CA); err != nil {
+			return nil, err
+		}
+	}
 	contentType := "application/yaml"
 	content, raw := body.([]byte)
 	if !raw && body != nil {
@@ -75,7 +99,8 @@ func (c *client) request(method, path string, query url.Values, body any) (*http
 			return nil, err
 		}
 	}
-	request, err := http.NewRequest(method, strings.TrimSuffix(base, "/")+path, bytes.NewReader(content))
+	ctx := context.WithValue(context.Background(), transportKey{}, c.transport)
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(base, "/")+path, bytes.NewReader(content))
 	if err != nil {
 		return nil, errors.New("--api must be an address such as 127.0.0.1:8081, or a URL")
 	}
@@ -85,6 +110,19 @@ func (c *client) request(method, path string, query url.Values, body any) (*http
 		request.Header.Set("Content-Type", contentType)
 	}
 	return request, nil
+}
+
+func trusting(ca string) (http.RoundTripper, error) {
+	if ca == "" {
+		return http.DefaultTransport, nil
+	}
+	roots, err := certs.Authorities(ca)
+	if err != nil {
+		return nil, fmt.Errorf("--ca: %w", err)
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	return transport, nil
 }
 
 func (c *client) locate() (base, token string, err error) {
@@ -100,7 +138,11 @@ func (c *client) locate() (base, token string, err error) {
 	if base = c.API; base == "" {
 		base, err = folder.APIAddress()
 	}
-	if base = cmp.Or(base, defaultAPI); !strings.Contains(base, "://") {
+	switch base = cmp.Or(base, defaultAPI); {
+	case strings.Contains(base, "://"):
+	case c.CA != "":
+		base = "https://" + base
+	default:
 		base = "http://" + base
 	}
 	return base, token, err
@@ -110,6 +152,8 @@ func refusal(response *http.Response, answer []byte) error {
 	host := response.Request.URL.Host
 	var problem huma.ErrorModel
 	switch {
+	case bytes.Contains(answer, []byte("HTTP request to an HTTPS server")): // net/http's words
+		return fmt.Errorf("%[1]s serves TLS: give --api https://%[1]s", host)
 	case json.Unmarshal(answer, &problem) != nil || problem.Detail == "":
 		return fmt.Errorf("%s answered %s, and not like Weir's API", host, response.Status)
 	case response.StatusCode == http.StatusUnauthorized:

@@ -21,11 +21,11 @@ const (
 // errUnreadable marks stored state that waiting will not make readable.
 var errUnreadable = errors.New("the reconciler's journal is unreadable")
 
-// RunReconciler is the fleet's reconciler, or a standby for it, until ctx ends. It rides out outages, and returns an
+// Run is the fleet's reconciler, or a standby for it, until ctx ends. It rides out outages, and returns an
 // error only for stored state that it cannot read.
-func RunReconciler(ctx context.Context, b *bus.Bus, log zerolog.Logger) error {
+func (r *Reconciler) Run(ctx context.Context, b *bus.Bus, log zerolog.Logger) error {
 	for ctx.Err() == nil {
-		switch err := takeOver(ctx, b, log); {
+		switch err := r.takeOver(ctx, b, log); {
 		case errors.Is(err, errUnreadable):
 			return err
 		case err != nil && ctx.Err() == nil:
@@ -41,7 +41,7 @@ func RunReconciler(ctx context.Context, b *bus.Bus, log zerolog.Logger) error {
 
 // takeOver serves as the reconciler if none answers. A wrong guess costs time, never safety: the claim is an entry in
 // the journal, after which the earlier reconciler can grant nothing.
-func takeOver(ctx context.Context, b *bus.Bus, log zerolog.Logger) error {
+func (r *Reconciler) takeOver(ctx context.Context, b *bus.Bus, log zerolog.Logger) error {
 	if !b.Connected() || b.AskActive(ctx, activePatience) == nil {
 		return nil
 	}
@@ -75,5 +75,7 @@ func takeOver(ctx context.Context, b *bus.Bus, log zerolog.Logger) error {
 	if err := s.restore(ctx); err != nil {
 		return err
 	}
+	s.stats = &r.stats
+	defer r.stats.Store(nil)
 	return s.serve(ctx)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -31,6 +32,7 @@ type session struct {
 	log     zerolog.Logger
 	rare    zerolog.Logger // for what may happen on every message
 	clock   *meter.Clock
+	stats   *atomic.Pointer[Stats]
 
 	state      *meter.Reconciler
 	logSeq     uint64
@@ -95,6 +97,7 @@ func (s *session) serve(ctx context.Context) error {
 	}
 	defer stopPeeks()
 	s.state.Start(s.clock.Now(), s.epoch)
+	s.publishStats()
 	counters, _ := s.state.Len()
 	s.log.Info().Int("counters", counters).Msg("the reconciler is active")
 
@@ -112,6 +115,7 @@ func (s *session) serve(ctx context.Context) error {
 		case <-sweep.C:
 			s.clock.Sync()
 			s.state.Sweep(s.clock.Now())
+			s.publishStats()
 		case <-poll.C:
 		case <-ctx.Done():
 		}

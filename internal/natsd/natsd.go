@@ -3,6 +3,7 @@ package natsd
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -25,6 +26,8 @@ type Options struct {
 	Listen string
 	// Token is what every client presents, in-process ones included. Listen requires it.
 	Token string
+	// TLS, if set, is required of every client that comes through Listen.
+	TLS *tls.Config
 	// MaxStoreBytes bounds the store. The default is three quarters of the disk space that is free or already the store's.
 	MaxStoreBytes int64
 	// Cluster, if set, makes the server one node of a cluster. It requires Listen.
@@ -43,8 +46,9 @@ type Cluster struct {
 
 // A Server is a running NATS server. It is a nats.InProcessConnProvider.
 type Server struct {
-	ns   *server.Server
-	lock *flock.Flock
+	ns     *server.Server
+	scheme string
+	lock   *flock.Flock
 }
 
 // Start returns once the server accepts clients. A cluster elects its leaders afterwards.
@@ -66,7 +70,10 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	ns.SetLogger(logger{o.Log, fail}, false, false)
 	ns.Start()
 
-	s := &Server{ns, lock}
+	s := &Server{ns: ns, scheme: "nats", lock: lock}
+	if o.TLS != nil {
+		s.scheme = "tls"
+	}
 	for ctx.Err() == nil {
 		if ns.ReadyForConnections(50*time.Millisecond) && ctx.Err() == nil {
 			return s, nil
@@ -101,6 +108,9 @@ func (o Options) server() (*server.Options, error) {
 	}
 	if opts.Host, opts.Port, err = splitAddress(o.Listen); err != nil {
 		return nil, err
+	}
+	if o.TLS != nil {
+		opts.TLSConfig, opts.TLSVerify = o.TLS, o.TLS.ClientAuth == tls.RequireAndVerifyClientCert
 	}
 	if c := o.Cluster; c != nil {
 		opts.ServerName = c.Node
@@ -155,7 +165,7 @@ func (s *Server) URL() string {
 	if addr == nil {
 		return ""
 	}
-	return "nats://" + addr.String()
+	return s.scheme + "://" + addr.String()
 }
 
 // Leads reports whether this node leads the named stream.

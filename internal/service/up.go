@@ -4,7 +4,9 @@ package service
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/weirmeter/weir/internal/certs"
 	"github.com/weirmeter/weir/internal/chdb"
 	"github.com/weirmeter/weir/internal/demo"
 	"github.com/weirmeter/weir/internal/natsd"
@@ -37,8 +40,15 @@ type Config struct {
 	ClickHouse string `name:"clickhouse" placeholder:"DSN" help:"A ClickHouse server to use in place of the embedded one."`
 	AdminToken string `placeholder:"TOKEN" help:"What guards the API (default: generated into the data folder). Prefer the variable."`
 	NATSToken  string `name:"nats-token" placeholder:"TOKEN" help:"What guards --nats-listen (default: generated), or what to present to --nats."`
+	daemon.NATSCredentials
+	daemon.ReadFlags
 	edge.GatewayFlags
 	ingest.BillingFlags
+
+	ListenTLS     daemon.Certificate `embed:"" prefix:"listen-tls-"`
+	APITLS        daemon.Certificate `embed:"" prefix:"api-tls-"`
+	NATSListenTLS daemon.Certificate `embed:"" prefix:"nats-listen-tls-"`
+	NATSClientCA  string             `name:"nats-listen-client-ca" group:"TLS" placeholder:"FILE" help:"Require of each client of --nats-listen a certificate from these authorities, besides the token."`
 
 	// Welcome gets the demo's key and instructions, which must stay out of the log.
 	Welcome io.Writer `kong:"-"`
@@ -154,13 +164,16 @@ func (r *Running) listen(c Config, folder Folder) (front *daemon.Listener, err e
 	if c.CheckToken == r.AdminToken {
 		return nil, errors.New("WEIR_CHECK_TOKEN must not be the admin token: every gateway holds it")
 	}
-	if err := r.process.ServeAdmin(c.API, r.AdminToken); err != nil {
+	if err := r.process.ServeAdmin(c.API, r.AdminToken, c.APITLS); err != nil {
 		return nil, err
 	}
-	if front, err = edge.Listen(r.process, c.Listen); err != nil {
+	if front, err = edge.Listen(r.process, c.Listen, c.ListenTLS); err != nil {
 		return nil, err
 	}
 	r.Proxy, r.API = front.Address, r.process.APIAddress
+	if c.APITLS.Cert != "" {
+		return front, folder.announce(r.process, "https://"+r.API)
+	}
 	return front, folder.announce(r.process, r.API)
 }
 
@@ -168,17 +181,23 @@ func (r *Running) listen(c Config, folder Folder) (front *daemon.Listener, err e
 func (r *Running) startBackends(ctx context.Context, c Config, folder Folder) (b daemon.BackendFlags, err error) {
 	p := r.process
 	b.NATS, b.NATSToken, b.ClickHouse = c.NATS, c.NATSToken, c.ClickHouse
+	b.NATSCredentials = c.NATSCredentials
 	if c.NATS == "" {
 		if b.NATSToken, err = folder.token(natsTokenFile, c.NATSToken); err != nil {
 			return b, err
 		}
-		server, err := natsd.Start(ctx, natsd.Options{Dir: folder.path("nats"), Listen: c.NATSListen, Token: b.NATSToken, Log: p.Log})
+		secure, err := c.natsTLS(p.Log)
+		if err != nil {
+			return b, err
+		}
+		server, err := natsd.Start(ctx, natsd.Options{Dir: folder.path("nats"), Listen: c.NATSListen, Token: b.NATSToken, TLS: secure, Log: p.Log})
 		if err != nil {
 			return b, err
 		}
 		p.DeferFunc(server.Close)
 		if b.Embedded, r.NATS = server, server.URL(); r.NATS != "" {
-			p.Log.Info().Str("listener", "nats-listen").Str("address", strings.TrimPrefix(r.NATS, "nats://")).Msg("listening")
+			_, address, _ := strings.Cut(r.NATS, "://")
+			p.Log.Info().Str("listener", "nats-listen").Str("address", address).Msg("listening")
 		}
 	}
 	r.NATSToken = b.NATSToken
@@ -191,4 +210,20 @@ func (r *Running) startBackends(ctx context.Context, c Config, folder Folder) (b
 		b.ClickHouse = server.DSN()
 	}
 	return b, nil
+}
+
+// natsTLS returns nil if --nats-listen has no certificate.
+func (c Config) natsTLS(log zerolog.Logger) (*tls.Config, error) {
+	secure, err := c.NATSListenTLS.Load("nats-listen", log)
+	if err != nil || c.NATSClientCA == "" {
+		return secure, err
+	}
+	if secure == nil {
+		return nil, errors.New("--nats-listen-client-ca needs --nats-listen-tls-cert and --nats-listen-tls-key")
+	}
+	if secure.ClientCAs, err = certs.Authorities(c.NATSClientCA); err != nil {
+		return nil, fmt.Errorf("--nats-listen-client-ca: %w", err)
+	}
+	secure.ClientAuth = tls.RequireAndVerifyClientCert
+	return secure, nil
 }

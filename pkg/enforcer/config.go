@@ -22,6 +22,12 @@ type Config struct {
 	NATSServer nats.InProcessConnProvider
 	// NATSToken is presented to NATS. Default: none.
 	NATSToken string
+	// NATSCAFile holds the authorities to trust, in PEM. With it, a server without TLS is refused. Default: the system's.
+	NATSCAFile string
+	// NATSCertFile and NATSKeyFile hold a client certificate, in PEM. Default: none.
+	NATSCertFile, NATSKeyFile string
+	// NATSCredsFile holds a NATS user's JWT and seed. Default: none. All four files are read at each connection.
+	NATSCredsFile string
 
 	// DataDir is a folder for this enforcer alone, and is created if need be. It holds events that NATS has not yet
 	// acknowledged or, without NATS, the use of quotas and lockouts. It is required.
@@ -60,7 +66,10 @@ type Identity struct {
 // ErrUnavailable, from [Config.Identify], says that the caller cannot be verified for now.
 var ErrUnavailable = errors.New("the caller cannot be verified for now")
 
-const defaultCacheSize = 100_000
+const (
+	defaultCacheSize  = 100_000
+	defaultSpoolBytes = 1 << 30
+)
 
 func (c *Config) alone() bool { return c.NATS == "" && c.NATSServer == nil }
 

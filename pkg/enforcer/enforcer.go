@@ -55,6 +55,7 @@ type Enforcer struct {
 	mirror   *accounts.Mirror
 	link     *fleet.Link
 	recorder *events.Recorder
+	maxSpool int64
 	// Alone.
 	store *quotastore.Store
 
@@ -125,7 +126,10 @@ func (e *Enforcer) standAlone(cfg *Config, parts *decide.Config) (err error) {
 }
 
 func (e *Enforcer) join(ctx context.Context, cfg *Config) (err error) {
-	e.bus, err = bus.Connect(ctx, bus.Options{URL: cfg.NATS, Token: cfg.NATSToken, InProcess: cfg.NATSServer, Name: "weir-enforcer", Log: e.log})
+	e.bus, err = bus.Connect(ctx, bus.Options{
+		URL: cfg.NATS, Token: cfg.NATSToken, InProcess: cfg.NATSServer, Name: "weir-enforcer", Log: e.log,
+		Credentials: bus.Credentials{CA: cfg.NATSCAFile, Cert: cfg.NATSCertFile, Key: cfg.NATSKeyFile, Creds: cfg.NATSCredsFile},
+	})
 	if err != nil {
 		return err
 	}
@@ -145,9 +149,10 @@ func (e *Enforcer) join(ctx context.Context, cfg *Config) (err error) {
 		}
 	}})
 	e.link = fleet.Join(e.bus, e.edge, e.clock, e.log)
+	e.maxSpool = cmp.Or(cfg.MaxSpoolBytes, defaultSpoolBytes)
 	e.recorder, err = events.Open(events.Config{
 		Dir: filepath.Join(cfg.DataDir, "spool"), Boot: boot, Sink: e.bus, Charges: e.link.Charges,
-		MaxSpoolBytes: cfg.MaxSpoolBytes, Log: e.log,
+		MaxSpoolBytes: e.maxSpool, Log: e.log,
 	})
 	if err != nil {
 		return err

@@ -20,8 +20,8 @@ type Stats struct {
 	// Outage says that NATS or the reconciler is away.
 	Outage bool
 
-	// SpoolBytes is the size of the events that NATS has not yet acknowledged.
-	SpoolBytes int64
+	// SpoolBytes is the size of the events that NATS has not yet acknowledged, and MaxSpoolBytes its limit.
+	SpoolBytes, MaxSpoolBytes int64
 	// SpoolFull says that requests get 503 until the spool drains.
 	SpoolFull bool
 	// LostEvents totals the events that could not be kept.
@@ -34,7 +34,7 @@ func (e *Enforcer) Stats() Stats {
 	s := Stats{
 		Admitted: t.Admitted, Refused: t.Refused, Rejected: t.Rejected, Unavailable: t.Unavailable,
 		Shadowed: t.Shadowed, Waits: t.Waits, BadCosts: t.BadCosts,
-		InFlight: e.decider.InFlight(), Counters: e.edge.Len(),
+		InFlight: e.decider.InFlight(), Counters: e.edge.Len(), MaxSpoolBytes: e.maxSpool,
 	}
 	if e.recorder != nil {
 		spool := e.recorder.Stats()

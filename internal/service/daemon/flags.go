@@ -63,13 +63,25 @@ func (f LogFlags) Logger() zerolog.Logger {
 type NATSFlags struct {
 	NATS      string `name:"nats" required:"" placeholder:"URL" help:"The NATS server, or several with commas."`
 	NATSToken string `name:"nats-token" placeholder:"TOKEN" help:"What to present to NATS. Prefer the variable."`
+	NATSCredentials
 	// Embedded, if set, takes the place of NATS.
 	Embedded nats.InProcessConnProvider `kong:"-"`
 }
 
+// NATSCredentials are the files that a NATS server may call for.
+type NATSCredentials struct {
+	CA    string `name:"nats-ca" group:"TLS" placeholder:"FILE" help:"The authorities to trust for --nats, which must then offer TLS."`
+	Cert  string `name:"nats-cert" group:"TLS" placeholder:"FILE" help:"A client certificate to present to --nats."`
+	Key   string `name:"nats-key" group:"TLS" placeholder:"FILE" help:"That certificate's private key."`
+	Creds string `name:"nats-creds" placeholder:"FILE" help:"A NATS user's credentials file, to present to --nats."`
+}
+
 // Connect waits for NATS until ctx ends. The process closes the connection.
 func (f NATSFlags) Connect(ctx context.Context, p *Process, component string) (*bus.Bus, error) {
-	b, err := bus.Connect(ctx, bus.Options{URL: f.NATS, Token: f.NATSToken, InProcess: f.Embedded, Name: "weir " + component, Log: p.Log})
+	b, err := bus.Connect(ctx, bus.Options{
+		URL: f.NATS, Token: f.NATSToken, Credentials: bus.Credentials(f.NATSCredentials), InProcess: f.Embedded,
+		Name: "weir " + component, Log: p.Log,
+	})
 	if err == nil {
 		p.DeferFunc(b.Close)
 	}
@@ -89,17 +101,23 @@ func (f LedgerFlags) Retention() time.Duration {
 // BackendFlags are those of ingest and query.
 type BackendFlags struct {
 	NATSFlags
-	ClickHouse string `name:"clickhouse" required:"" placeholder:"DSN" help:"The ledger, as clickhouse://USER:PASSWORD@HOST:9000/DATABASE."`
-	AdminToken string `placeholder:"TOKEN" help:"What guards the API. Required. Prefer the variable."`
+	ClickHouse string      `name:"clickhouse" required:"" placeholder:"DSN" help:"The ledger, as clickhouse://USER:PASSWORD@HOST:9000/DATABASE."`
+	AdminToken string      `placeholder:"TOKEN" help:"What guards the API. Required. Prefer the variable."`
+	APITLS     Certificate `embed:"" prefix:"api-tls-"`
 }
 
-// ServeAdmin is [Process.ServeAPI] for a program whose API needs the admin token.
-func (p *Process) ServeAdmin(address, token string) error {
+// ReadFlags are those of both query and `weir up`.
+type ReadFlags struct {
+	ReadToken string `placeholder:"TOKEN" help:"A token that can read usage and change nothing. Prefer the variable."`
+}
+
+// ServeAdmin is [Process.ServeAPIWith] for a program whose API needs the admin token.
+func (p *Process) ServeAdmin(address, token string, certificate Certificate) error {
 	switch {
 	case token == "":
 		return errors.New("WEIR_ADMIN_TOKEN is not set: the API needs a token, such as one from `openssl rand -hex 24`")
 	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return errors.New("the admin token cannot be sent in a header: it must be printable ASCII, without spaces or line ends")
 	}
-	return p.ServeAPI(address, token)
+	return p.ServeAPIWith(address, token, certificate)
 }

@@ -20,8 +20,8 @@ const (
 	headerTimeout  = 10 * time.Second
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
-	// drainTimeout is how long requests in flight get to finish. It leaves time to flush within the 30 s that
-	// Kubernetes allows.
+	// drainTimeout is how long requests in flight get to finish. The grace periods in docker-compose.yml and
+	// deploy/kubernetes leave time to flush after it.
 	drainTimeout = 10 * time.Second
 )
 
@@ -43,9 +43,13 @@ type Listener struct {
 var errStarting = problem.New(http.StatusServiceUnavailable, "Weir is starting, or has no policy yet.")
 
 // Listen binds the address given by the flag with that name, and serves it until Close.
-func (p *Process) Listen(flag, address string, timeouts Timeouts) (*Listener, error) {
+func (p *Process) Listen(flag, address string, certificate Certificate, timeouts Timeouts) (*Listener, error) {
 	if address == "" { // net.Listen would take any port of every interface.
 		return nil, fmt.Errorf("--%s is empty: give an address such as 127.0.0.1:8080", flag)
+	}
+	secure, err := certificate.Load(flag, p.Log)
+	if err != nil {
+		return nil, err
 	}
 	socket, err := net.Listen("tcp", address)
 	if err != nil {
@@ -59,10 +63,16 @@ func (p *Process) Listen(flag, address string, timeouts Timeouts) (*Listener, er
 		WriteTimeout:      timeouts.Write,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          stdlog.New(warnings{l.log}, "", 0),
+		TLSConfig:         secure,
+		// Any client can cause a line here, by failing its handshake.
+		ErrorLog: stdlog.New(warnings{l.log.Sample(&zerolog.BurstSampler{Burst: 10, Period: 10 * time.Second})}, "", 0),
+	}
+	serve := l.server.Serve
+	if secure != nil {
+		serve = func(socket net.Listener) error { return l.server.ServeTLS(socket, "", "") }
 	}
 	go func() {
-		if err := l.server.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
+		if err := serve(socket); !errors.Is(err, http.ErrServerClosed) {
 			p.fail(fmt.Errorf("--%s: %w", flag, err))
 		}
 	}()

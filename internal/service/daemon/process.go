@@ -33,9 +33,14 @@ func NewProcess(log zerolog.Logger) *Process {
 	return p
 }
 
-// ServeAPI opens --api at once, so that /healthz and /readyz answer while the components start.
+// ServeAPI is ServeAPIWith, without TLS.
 func (p *Process) ServeAPI(address, adminToken string) error {
-	l, err := p.Listen("api", address, apiTimeouts)
+	return p.ServeAPIWith(address, adminToken, Certificate{})
+}
+
+// ServeAPIWith opens --api at once, so that /healthz and /readyz answer while the components start.
+func (p *Process) ServeAPIWith(address, adminToken string, certificate Certificate) error {
+	l, err := p.Listen("api", address, certificate, apiTimeouts)
 	if err != nil {
 		return err
 	}

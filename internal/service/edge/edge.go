@@ -15,15 +15,18 @@ import (
 type Config struct {
 	daemon.NATSFlags
 	Data     string `required:"" placeholder:"DIR" help:"This enforcer's own folder, for events that NATS has not yet acknowledged."`
+	SpoolMiB uint32 `name:"spool-mib" env:"WEIR_SPOOL_MIB" placeholder:"N" help:"How many MiB of those events to keep before requests get 503 (default: 1024)."`
 	API      string `name:"api" default:"127.0.0.1:8081" placeholder:"ADDR" help:"Where to serve checks, health and metrics (default: ${default})."`
 	Listen   string `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Where the proxy listens, with --upstream (default: ${default})."`
 	Upstream string `placeholder:"URL" help:"The API to protect. Without it there is no proxy."`
 	GatewayFlags
+	APITLS    daemon.Certificate `embed:"" prefix:"api-tls-"`
+	ListenTLS daemon.Certificate `embed:"" prefix:"listen-tls-"`
 }
 
 // Standalone starts the enforcer program.
 func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
-	if err := p.ServeAPI(c.API, ""); err != nil {
+	if err := p.ServeAPIWith(c.API, "", c.APITLS); err != nil {
 		return err
 	}
 	gateways, err := OpenGateways(p, c.GatewayFlags)
@@ -32,7 +35,7 @@ func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
 	}
 	var front *daemon.Listener
 	if c.Upstream != "" {
-		if front, err = Listen(p, c.Listen); err != nil {
+		if front, err = Listen(p, c.Listen, c.ListenTLS); err != nil {
 			return err
 		}
 	}
@@ -40,8 +43,8 @@ func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
 }
 
 // Listen opens the proxy's address.
-func Listen(p *daemon.Process, address string) (*daemon.Listener, error) {
-	return p.Listen("listen", address, daemon.Timeouts{})
+func Listen(p *daemon.Process, address string, certificate daemon.Certificate) (*daemon.Listener, error) {
+	return p.Listen("listen", address, certificate, daemon.Timeouts{})
 }
 
 // An Edge is an enforcer that may still be waiting for NATS or a policy.
@@ -56,7 +59,11 @@ func Start(p *daemon.Process, c Config, front *daemon.Listener, gateways *Gatewa
 	p.API.Require("the enforcer, which needs a policy and room in its spool", e.ready)
 	p.API.Measure(e.measure)
 	p.Go("enforcer", func(ctx context.Context) (err error) {
-		enf, err := enforcer.New(ctx, enforcer.Config{NATS: c.NATS, NATSToken: c.NATSToken, NATSServer: c.Embedded, DataDir: c.Data, Logger: &p.Log})
+		enf, err := enforcer.New(ctx, enforcer.Config{
+			NATS: c.NATS, NATSServer: c.Embedded, NATSToken: c.NATSToken,
+			NATSCAFile: c.CA, NATSCertFile: c.Cert, NATSKeyFile: c.Key, NATSCredsFile: c.Creds,
+			DataDir: c.Data, MaxSpoolBytes: int64(c.SpoolMiB) << 20, Logger: &p.Log,
+		})
 		if err != nil {
 			return err
 		}

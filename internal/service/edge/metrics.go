@@ -20,5 +20,6 @@ func (e *Edge) measure(sample api.Sample) {
 	sample("enforcer_counters", "Live counters.", float64(s.Counters))
 	sample("enforcer_outage", "1 while NATS or the reconciler is away.", api.Bit(s.Outage))
 	sample("enforcer_spool_bytes", "Size of the events that NATS has not yet acknowledged.", float64(s.SpoolBytes))
+	sample("enforcer_spool_max_bytes", "Size at which the spool is full.", float64(s.MaxSpoolBytes))
 	sample("enforcer_spool_full", "1 while requests get 503 because the spool is full.", api.Bit(s.SpoolFull))
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/weirmeter/weir/internal/accounts"
-	"github.com/weirmeter/weir/internal/api"
 	"github.com/weirmeter/weir/internal/api/ingestapi"
 	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/internal/fleet"
@@ -30,7 +29,7 @@ type Config struct {
 
 // Standalone starts the ingest program.
 func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
-	if err := p.ServeAdmin(c.API, c.AdminToken); err != nil {
+	if err := p.ServeAdmin(c.API, c.AdminToken, c.APITLS); err != nil {
 		return err
 	}
 	in, err := Start(ctx, p, c)
@@ -45,10 +44,11 @@ type Ingest struct {
 	Registry *accounts.Registry
 	Bus      *bus.Bus
 
-	ledger  *ledger.Ledger // set before writing is closed
-	writer  atomic.Pointer[ledger.Writer]
-	intake  *ledger.Intake // set before writer
-	writing chan struct{}
+	reconciler fleet.Reconciler
+	ledger     *ledger.Ledger // set before writing is closed
+	writer     atomic.Pointer[ledger.Writer]
+	intake     *ledger.Intake // set before writer
+	writing    chan struct{}
 }
 
 // Start waits for NATS, sets it up and mounts the part.
@@ -67,7 +67,7 @@ func Start(ctx context.Context, p *daemon.Process, c Config) (in *Ingest, err er
 		return nil, err
 	}
 	p.DeferFunc(in.Registry.Close)
-	p.Go("reconciler", func(ctx context.Context) error { return fleet.RunReconciler(ctx, in.Bus, p.Log) })
+	p.Go("reconciler", func(ctx context.Context) error { return in.reconciler.Run(ctx, in.Bus, p.Log) })
 	p.Go("writer", func(ctx context.Context) error { return in.write(ctx, p, c) })
 	if c.Drain > 0 {
 		p.DeferFunc(func() { in.drain(p, c.Drain) })
@@ -124,16 +124,5 @@ func (in *Ingest) drain(p *daemon.Process, patience time.Duration) {
 		if err := cmp.Or(in.Bus.AwaitOutside(ctx), w.Drain(ctx)); err != nil {
 			p.Log.Warn().Err(err).Msg("the rest of the log goes into the ledger at the next start")
 		}
-	}
-}
-
-func (in *Ingest) measure(sample api.Sample) {
-	sample("ingest_nats_connected", "1 while ingest is connected to NATS.", api.Bit(in.Bus.Connected()))
-	if w := in.writer.Load(); w != nil {
-		s, outside := w.Stats(), in.intake.Stats()
-		sample("ingest_outside_events_total", "Outside events that were kept.", float64(outside.Kept))
-		sample("ingest_outside_repeats_total", "Outside events that had the source and id of an earlier one.", float64(outside.Repeats))
-		sample("ingest_written_events_total", "Events written to the ledger, repeats included.", float64(s.Events))
-		sample("ingest_unreadable_messages_total", "Messages of the log that were set aside.", float64(s.SetAside+outside.SetAside))
 	}
 }

@@ -14,12 +14,13 @@ import (
 // Config is the query program's flags.
 type Config struct {
 	daemon.BackendFlags
+	daemon.ReadFlags
 	API string `name:"api" default:"127.0.0.1:8083" placeholder:"ADDR" help:"Where to serve the API (default: ${default})."`
 }
 
 // Standalone starts the query program.
 func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
-	if err := p.ServeAdmin(c.API, c.AdminToken); err != nil {
+	if err := p.ServeAdmin(c.API, c.AdminToken, c.APITLS); err != nil {
 		return err
 	}
 	b, err := c.Connect(ctx, p, "query")

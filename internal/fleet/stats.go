@@ -1,0 +1,42 @@
+package fleet
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/rs/zerolog"
+
+	"github.com/weirmeter/weir/internal/bus"
+)
+
+// A Reconciler is one process's candidate for the fleet's reconciler. The zero value is ready to Run.
+type Reconciler struct{ stats atomic.Pointer[Stats] }
+
+// Stats are a reconciler's figures, from within the last second. A standby's are zero.
+type Stats struct {
+	Active          bool
+	Edges, Counters int
+}
+
+// RunReconciler is [Reconciler.Run] for a caller that needs no figures.
+func RunReconciler(ctx context.Context, b *bus.Bus, log zerolog.Logger) error {
+	return new(Reconciler).Run(ctx, b, log)
+}
+
+// Stats may be called at any time.
+func (r *Reconciler) Stats() Stats {
+	if s := r.stats.Load(); s != nil {
+		return *s
+	}
+	return Stats{}
+}
+
+// publishStats says that the session is active. One that has lost NATS serves nobody, and may have been replaced.
+func (s *session) publishStats() {
+	if !s.bus.Connected() {
+		s.stats.Store(nil)
+		return
+	}
+	counters, edges := s.state.Len()
+	s.stats.Store(&Stats{Active: true, Edges: edges, Counters: counters})
+}
