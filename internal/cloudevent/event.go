@@ -94,11 +94,14 @@ func (r Rules) check(e *Event, numeric []*policy.Meter) error {
 	}
 	for _, m := range numeric {
 		for _, f := range e.Fields {
-			if f.Name != m.Field || !m.Matches(e.Type, e.Fields) {
-				continue
+			var err error
+			if rest, ok := strings.CutPrefix(f.Name, m.Field); ok && rest == "" {
+				_, err = Number(f.Value)
+			} else if ok && rest[0] == '.' {
+				err = errNumber // It is an object or an array.
 			}
-			if _, err := Number(f.Value); err != nil {
-				return fmt.Errorf("the meter %s reads the field %s, which %w", m.Name, f.Name, err)
+			if err != nil && m.Matches(e.Type, e.Fields) {
+				return fmt.Errorf("the meter %s reads the field %s, which %w", m.Name, m.Field, err)
 			}
 		}
 	}
