@@ -63,6 +63,17 @@ type Account struct {
 // Whatever was cached from it must then be looked up again. Adding keys makes nothing stale. It is one atomic load.
 func (a *Account) Stale() bool { return a.stale.Load() }
 
+var retired atomic.Uint64
+
+// Retired counts the snapshots in this process that have gone stale. While it stands still, one that was not stale
+// still is not, which saves a cache a trip to each account's memory.
+func Retired() uint64 { return retired.Load() }
+
+func (a *Account) retire() {
+	a.stale.Store(true)
+	retired.Add(1)
+}
+
 // TermsAt returns the terms that were in force at t.
 func (a *Account) TermsAt(t time.Time) Terms {
 	later := sort.Search(len(a.History), func(i int) bool { return a.History[i].Since.After(t) })

@@ -45,7 +45,7 @@ type slot struct{ atomic.Pointer[Account] }
 
 func (s *slot) replace(next *Account) {
 	if old := s.Swap(next); old != nil {
-		old.stale.Store(true)
+		old.retire()
 	}
 }
 
@@ -245,7 +245,7 @@ func (s *state) advance(name string, value []byte, revision uint64) error {
 // retire makes every snapshot stale, once another state has taken over.
 func (s *state) retire() {
 	for a := range s.allAccounts() {
-		a.stale.Store(true)
+		a.retire()
 	}
 	close(s.position.Load().passed)
 }

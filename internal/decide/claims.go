@@ -46,33 +46,36 @@ func (c *Check) claim(body []byte) error {
 		return err
 	}
 	for _, l := range c.Match.Limits {
-		if err := c.claimOne(boundLimit{Limit: l, rule: cmp.Or(c.caller.routeRules[l], &l.Rule)}, body); err != nil {
+		if err := c.claimOne(l, cmp.Or(c.caller.routeRules[l], &l.Rule), 0, nil, body); err != nil {
 			return err
 		}
 	}
-	for _, l := range c.caller.limits {
-		if err := c.claimOne(l, body); err != nil {
+	for i := range c.caller.limits {
+		l := &c.caller.limits[i]
+		if err := c.claimOne(l.Limit, l.rule, l.counter, &l.handle, body); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Check) claimOne(l boundLimit, body []byte) error {
-	if c.OnSocket && l.rule.Kind == meter.Concurrent {
+// claimOne works out the counter from the request if it is given as 0.
+func (c *Check) claimOne(l *policy.Limit, rule *meter.Limit, counter meter.CounterID, handle *meter.Handle, body []byte) error {
+	if c.OnSocket && rule.Kind == meter.Concurrent {
 		return nil
 	}
-	if l.counter == 0 {
+	if counter == 0 {
 		for _, by := range l.By {
 			if err := c.note(by, body); err != nil {
 				return err
 			}
 		}
-		c.event.Subjects = c.subjects
-		l.counter, _ = c.Rules.Counter(l.Limit, c.caller.hashes, &c.event)
+		c.event.Subjects, handle = c.subjects, nil
+		counter, _ = c.Rules.Counter(l, c.caller.hashes, &c.event)
 	}
-	c.limits = append(c.limits, l.Limit)
-	c.claims = append(c.claims, meter.Claim{Limit: l.rule, Counter: l.counter, Cost: l.Amount(c.quote.Cost), Calendar: c.caller.calendar})
+	c.limits, c.claims = append(c.limits, l), append(c.claims, meter.Claim{})
+	cl := &c.claims[len(c.claims)-1]
+	cl.Limit, cl.Counter, cl.Handle, cl.Cost, cl.Calendar = rule, counter, handle, l.Amount(c.quote.Cost), c.caller.calendar
 	return nil
 }
 

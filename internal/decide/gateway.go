@@ -65,7 +65,8 @@ func (c *Check) Limits(yield func(*policy.Limit) bool) {
 			return
 		}
 	}
-	for _, l := range c.caller.limits {
+	for i := range c.caller.limits {
+		l := &c.caller.limits[i]
 		if !yield(l.Limit) {
 			return
 		}

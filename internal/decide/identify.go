@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"strings"
 
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/problem"
@@ -65,7 +64,7 @@ func (c *Check) findKey(ctx context.Context, secret string) (*caller, *problem.P
 	}
 	cache := &c.d.callers
 	slot, proof := cache.hashSecret(secret)
-	if who, ok := cache.Get(slot); ok && who.proof == proof && who.fresh(c.Rules, c.now) {
+	if who := cache.find(slot, func(who *caller) bool { return who.proof == proof && who.fresh(c.Rules, c.now) }); who != nil {
 		return who, nil
 	}
 	address := c.clientHash()
@@ -122,22 +121,20 @@ func (c *Check) findNamed(id Identity) (*caller, *problem.Problem) {
 	}
 	cache := &c.d.callers
 	slot := maphash.Comparable(cache.slotSeed, id)
-	if who, ok := cache.Get(slot); ok && who.proof == 0 && who.account == account && who.fresh(c.Rules, c.now) {
-		want := id
-		if id.Plan == "" && account != nil {
-			want.Plan = account.Plan
-		}
-		if who.Identity == want {
-			return who, nil
-		}
+	want := id
+	if id.Plan == "" && account != nil {
+		want.Plan = account.Plan
+	}
+	if who := cache.find(slot, func(who *caller) bool {
+		return who.proof == 0 && who.Identity == want && who.account == account && who.fresh(c.Rules, c.now)
+	}); who != nil {
+		return who, nil
 	}
 	err := accounts.CheckID(id.Account)
 	if err == nil && id.KeyID != "" && accounts.CheckID(id.KeyID) != nil {
 		err = fmt.Errorf("the KeyID must be printable text of at most %d bytes", accounts.MaxIDLength)
 	}
 	if err == nil {
-		// The strings may be slices of something large, which the cache must not keep.
-		id = Identity{Account: strings.Clone(id.Account), Plan: strings.Clone(id.Plan), KeyID: strings.Clone(id.KeyID)}
 		if who := c.Rules.bind(id, id.KeyID, account); who != nil {
 			cache.Set(slot, who, 1)
 			return who, nil

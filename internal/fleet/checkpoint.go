@@ -10,7 +10,7 @@ import (
 
 const (
 	// A snapshot is due once replaying what came after the last would be more work than the snapshot, and more than this.
-	snapshotBytes = 8 << 20
+	snapshotBytes = 64 << 20
 	// A quiet fleet is snapshotted too, so that the log can be trimmed.
 	snapshotEvery = time.Minute
 	// entryOverhead is the cost of replaying one message, as bytes.

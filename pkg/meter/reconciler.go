@@ -118,7 +118,7 @@ func (r *Reconciler) charge(now Time, edge EdgeID, c *Charge) {
 		}
 	}
 	t, isNew := r.tally(c.Counter, c.Limit)
-	if c.Whole {
+	if c.Whole || c.Limit.Afterwards && c.Amount > 0 {
 		t.adoptLimit(c.Limit, c.At, c.Expiry)
 	}
 	if c.Open != 0 {
@@ -150,9 +150,10 @@ func (t *tally) join(edge EdgeID) bool {
 }
 
 // near reports whether an edge that knew nothing of the counter could decide differently from one that did.
+// That is always so for use reported afterwards, since an edge can serve the subject without ever charging it.
 func (t *tally) near() bool {
 	spare := t.spare()
-	return 2*spare < t.limit.Capacity() || spare < t.limit.room(t.limit.Dearest)
+	return t.limit.Afterwards || 2*spare < t.limit.Capacity() || spare < t.limit.room(t.limit.Dearest)
 }
 
 // announce queues the counter's budget for the edges that need it, but one.
