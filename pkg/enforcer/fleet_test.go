@@ -117,7 +117,7 @@ func TestFleetKeysTakeEffectLive(t *testing.T) {
 	a.expect(401, "GET /", keyA)
 
 	expect.NoError(t, f.RevokeKey(t.Context(), b.ID))
-	a.expect(401, "GET /", "X-API-Key: unknown, so the edge catches up")
+	a.expect(401, "GET /", "X-API-Key: unknown-so-the-edge-catches-up")
 	a.expect(401, "GET /", keyB)
 }
 
