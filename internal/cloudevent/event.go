@@ -109,7 +109,11 @@ func (r Rules) check(e *Event, numeric []*policy.Meter) error {
 }
 
 // attributes are those that Weir reads, as text.
-type attributes struct{ specversion, id, source, kind, subject, time string }
+type attributes struct {
+	specversion, id, source, kind, subject, time string
+	// readTime is nil for RFC 3339.
+	readTime func(string) (time.Time, error)
+}
 
 // named returns where an attribute goes, or nil for one that Weir leaves out.
 func (a *attributes) named(name string) *string {
@@ -149,11 +153,13 @@ func (a *attributes) event(fields []events.Field) (e Event, err error) {
 	if err := accounts.CheckID(e.Account); err != nil {
 		return e, fmt.Errorf("its subject must be the account: %w", err)
 	}
-	if a.time != "" {
+	if a.time != "" && a.readTime != nil {
+		e.Time, err = a.readTime(a.time)
+	} else if a.time != "" {
 		// RFC 3339 allows a lower-case t and z.
 		if e.Time, err = time.Parse(time.RFC3339, strings.ToUpper(a.time)); err != nil || e.Time.IsZero() {
 			return e, fmt.Errorf("its time, %.40q, is not an RFC 3339 time such as 2026-06-01T09:00:00Z", a.time)
 		}
 	}
-	return e, nil
+	return e, err
 }

@@ -8,9 +8,10 @@ import (
 )
 
 // ReadLine reads one event of a file. It may leave out specversion, and the id, source and type that are given here.
-func ReadLine(line []byte, defaults Event) (Event, error) {
+// readTime reads its time.
+func ReadLine(line []byte, defaults Event, readTime func(string) (time.Time, error)) (Event, error) {
 	r := newReader(line)
-	e, err := r.event(&attributes{specversion: "1.0", id: defaults.ID, source: defaults.Source, kind: defaults.Type})
+	e, err := r.event(&attributes{specversion: "1.0", id: defaults.ID, source: defaults.Source, kind: defaults.Type, readTime: readTime})
 	if err == nil && !r.ended() {
 		err = errors.New("there is more after the event: give each its own line")
 	}

@@ -55,12 +55,13 @@ func (o Options) readCSV(text *bufio.Reader, visit func(int, cloudevent.Event) e
 		case table.Rounded(e.ID) || table.Rounded(e.Account):
 			return errors.New("the id or the account is a number that a spreadsheet has rounded: export it again, with the column as text")
 		}
-		if e.Time, err = Time(row.Get("time"), o.Zone); err != nil {
+		if e.Time, err = o.time(row.Get("time")); err != nil {
 			return err
 		}
 		for _, f := range fields {
 			cell := row.Cells[f.at]
-			if f.numeric && (table.Rounded(cell) || semicolons && groupedThousands.MatchString(cell)) {
+			rounded := table.Rounded(cell) && !strings.Contains(cell, "E+0") // Spreadsheets shorten only longer numbers.
+			if f.numeric && (rounded || semicolons && groupedThousands.MatchString(cell)) {
 				return fmt.Errorf("the %s, %s, may be rounded or in groups of thousands: write it in full with no groups, or save the file with commas between columns", f.name, cell)
 			}
 			if cell != "" {

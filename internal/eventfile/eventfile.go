@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/weirmeter/weir/internal/cloudevent"
 	"github.com/weirmeter/weir/pkg/events"
@@ -27,7 +28,7 @@ const noID = "\uffff"
 type Options struct {
 	// Source and Type are those of a row that names none.
 	Source, Type string
-	// Zone is that of a CSV file's times that have no offset. Without it they are refused.
+	// Zone is that of times that have no offset. Without it they are refused.
 	Zone *time.Location
 	// Meters say how the names of a CSV file's fields are spelt, and which hold numbers.
 	Meters map[string]*policy.Meter
@@ -74,6 +75,8 @@ func contentOf(e cloudevent.Event) [16]byte {
 	return [16]byte(sum[:])
 }
 
+func (o Options) time(text string) (time.Time, error) { return Time(text, o.Zone) }
+
 func (o Options) readLines(text *bufio.Reader, visit func(int, cloudevent.Event) error) error {
 	for line := 1; ; line++ {
 		content, err := text.ReadSlice('\n')
@@ -83,15 +86,16 @@ func (o Options) readLines(text *bufio.Reader, visit func(int, cloudevent.Event)
 			return err
 		}
 		if content = bytes.TrimSpace(content); len(content) > 0 {
-			e, err := cloudevent.ReadLine(content, cloudevent.Event{ID: noID, Source: o.Source, Type: o.Type})
+			e, err := cloudevent.ReadLine(content, cloudevent.Event{ID: noID, Source: o.Source, Type: o.Type}, o.time)
 			if err == nil {
+				e.Account = norm.NFC.String(e.Account) // as in a CSV file
 				err = visit(line, e)
 			}
 			if err != nil {
 				return fmt.Errorf("line %d: %w", line, err)
 			}
 		}
-		if err != nil {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 	}

@@ -23,7 +23,7 @@ func read(file string) (all []cloudevent.Event, err error) {
 }
 
 func TestEqualRowsAreTwoEventsWithTheSameIDsInAnyForm(t *testing.T) {
-	want, err := read(strings.Repeat(`{"subject":"acme","time":"2026-06-13T13:00:00Z","data":{"input_tokens":1.5}}`+"\r\n\n", 2))
+	want, err := read(strings.Repeat(`{"subject":"acme","time":"2026-06-13 13:00:00+0000","data":{"input_tokens":1.5}}`+"\r\n\n", 2))
 	if expect.NoError(t, err); len(want) != 2 || want[0].ID == want[1].ID {
 		t.Fatalf("got %v", want)
 	}

@@ -15,7 +15,7 @@ var dateAndClock = regexp.MustCompile(`^(.+?),?[T\s]+(\d{1,2}:\d\d(?::\d\d(?:[.,
 // Time reads a date in any common spelling, with or without a time of day. One that has no offset is in zone, and is
 // refused if zone is nil.
 func Time(text string, zone *time.Location) (time.Time, error) {
-	if t, err := time.Parse(time.RFC3339, text); err == nil {
+	if t, err := time.Parse(time.RFC3339, text); err == nil && !t.IsZero() {
 		return t, nil
 	}
 	unreadable := fmt.Errorf("%.40q is not a time such as 2026-06-01T09:00:00Z", text)
@@ -46,7 +46,7 @@ func Time(text string, zone *time.Location) (time.Time, error) {
 		zone, offset = time.UTC, ""
 	}
 	t, err := time.ParseInLocation(time.DateOnly+" "+layout, date.Format(time.DateOnly)+" "+clock+half+offset, cmp.Or(zone, time.UTC))
-	if err != nil {
+	if err != nil || t.IsZero() {
 		return t, unreadable
 	}
 	return t, nil

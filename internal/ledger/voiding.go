@@ -25,9 +25,9 @@ func precedence(logged time.Time) uint64 {
 
 // A voidScope holds the values of the templates in void.sql: the rows of one raw table that a void covers.
 type voidScope struct {
-	Table, Condition, ID, Columns string
-	Precedence                    uint64
-	params                        params
+	Table, Condition, ID, Account, Columns string
+	Precedence                             uint64
+	params                                 params
 }
 
 func (s voidScope) values(v Void) []any {
@@ -36,9 +36,7 @@ func (s voidScope) values(v Void) []any {
 
 func newVoidScope(v Void, raw rawTable, condition string) voidScope {
 	s := voidScope{Table: raw.Table, Condition: condition, Precedence: voidPrecedence}
-	if s.ID = s.params.text(v.ID); v.Account != "" {
-		s.Condition += " AND account = " + s.params.text(v.Account)
-	}
+	s.ID, s.Account = s.params.text(v.ID), s.params.text(v.Account)
 	return s
 }
 

@@ -70,7 +70,7 @@ func (p Part) sendEvents(ctx context.Context, in *eventUpload) (*api.Reply[Accep
 
 // oldest returns the earliest time whose raw events are sure to be kept.
 func (p Part) oldest() time.Time {
-	return time.Now().Add(-ledger.Retention(p.Retention, p.Registry.Policy()))
+	return time.Unix(max(time.Now().Add(-ledger.Retention(p.Retention, p.Registry.Policy())).Unix(), 0), 0)
 }
 
 func unmetered(batch []cloudevent.Event, meters map[string]*policy.Meter) []string {

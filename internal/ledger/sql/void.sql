@@ -5,14 +5,17 @@
     AND {{.Condition}}
 {{- end}}
 
+{{- /* Every copy of a row has the same account, so that may be tested before FINAL. */ -}}
+{{- define "void rows"}}{{.Table}} FINAL PREWHERE account = {{.Account}}{{end}}
+
 {{- define "mark voided"}}
 INSERT INTO {{.Table}}
 SELECT * REPLACE ({{.ID}} AS void, {{.Precedence}} AS precedence)
-FROM (SELECT * FROM {{.Table}} FINAL WHERE {{template "void scope" .}} AND void = '')
+FROM (SELECT * FROM {{template "void rows" .}} WHERE {{template "void scope" .}} AND void = '')
 {{- end}}
 
 {{- define "read voided"}}
-SELECT {{.Columns}} FROM {{.Table}} FINAL
+SELECT {{.Columns}} FROM {{template "void rows" .}}
 WHERE {{template "void scope" .}} AND void = {{.ID}}
 ORDER BY quarter, time, boot, batch, position
 {{- end}}
