@@ -1155,6 +1155,12 @@ components:
       in: header
       name: Weir-Token
       type: apiKey
+    keyOrLink:
+      scheme: bearer
+      type: http
+    readToken:
+      scheme: bearer
+      type: http
 info:
   description: Rate limits, quotas and usage billing for APIs.
   title: Weir
@@ -1194,6 +1200,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: List accounts in order of id
       tags:
         - accounts
@@ -1245,6 +1254,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: Get an account and its history
       tags:
         - accounts
@@ -1315,6 +1327,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: Show how an account stands against each limit
       tags:
         - usage
@@ -1347,6 +1362,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: Get a closed statement, or preview an open one
       tags:
         - billing
@@ -1540,6 +1558,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: Export statements as FOCUS 1.2
       tags:
         - billing
@@ -1584,6 +1605,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: Export the state of every quota
       tags:
         - billing
@@ -1628,6 +1652,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: Export the lines of statements
       tags:
         - billing
@@ -1681,6 +1708,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: Export each account's use of each meter
       tags:
         - billing
@@ -2188,6 +2218,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: List keys in order of id
       tags:
         - keys
@@ -2316,6 +2349,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: List the meters, and the types of event that none reads
       tags:
         - usage
@@ -2353,6 +2389,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: Get the policy as it was given
       tags:
         - policy
@@ -2449,6 +2488,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: List the quotas that are near their limit
       tags:
         - usage
@@ -2615,6 +2657,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: Search the recorded requests
       tags:
         - usage
@@ -2765,6 +2810,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: Query one meter
       tags:
         - usage
@@ -2807,6 +2855,9 @@ paths:
               schema:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
+      security:
+        - adminToken: []
+        - readToken: []
       summary: List voids
       tags:
         - events
