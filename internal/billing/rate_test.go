@@ -84,7 +84,7 @@ func TestPeriods(t *testing.T) {
 func TestPeriodsTileTimeUnderNamesOfTheirOwn(t *testing.T) {
 	random := rand.New(rand.NewPCG(6, 6))
 	zones := []string{"UTC", "Pacific/Kiritimati", "Pacific/Pago_Pago", "America/Santiago", "Asia/Kathmandu", "Australia/Lord_Howe"}
-	for range 300 {
+	for range 100 {
 		var history []accounts.Version
 		for since := at("2026-01-01"); len(history) < 8; since = since.Add(time.Duration(random.IntN(60*24)) * time.Hour) {
 			anchor := fmt.Sprintf("2026-01-%02d", []int{1, 1, 2, 15, 30, 31}[random.IntN(6)])

@@ -85,17 +85,9 @@ func (l *Ledger) PlanRuns(ctx context.Context, accounts []string, from, to time.
 }
 
 func selectAll[T any](ctx context.Context, l *Ledger, columns func(*T) []any, statement string, params ...any) (all []T, err error) {
-	rows, err := l.conn.Query(ctx, statement, params...)
-	if err != nil {
+	var row T
+	if err := l.each(ctx, statement, params, columns(&row), func() error { all = append(all, row); return nil }); err != nil {
 		return nil, fmt.Errorf("query the ledger: %w", err)
 	}
-	defer rows.Close()
-	for rows.Next() {
-		var row T
-		if err := rows.Scan(columns(&row)...); err != nil {
-			return nil, err
-		}
-		all = append(all, row)
-	}
-	return all, rows.Err()
+	return all, nil
 }

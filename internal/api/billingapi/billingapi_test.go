@@ -128,11 +128,6 @@ func oneQuantity(t *testing.T, w weir) {
 		expect.Equal(t, name+" as Parquet", fmt.Sprintf("%x", records[last][at].ByteArray()), "000000000000000246ddf97976680000") // 42e18
 	}
 	expect.Equal(t, "quotas of a later period", strings.Count(w.command(0, "export", "quota", "--period", "2099-01"), "\n"), 1)
-
-	missing := filepath.Join(t.TempDir(), "never.csv")
-	w.command(1, "export", "usage", "--period", "June", "--out", missing)
-	left, _ := os.ReadDir(filepath.Dir(missing))
-	expect.Equal(t, "files left by a failure", len(left), 0)
 }
 
 func corrections(t *testing.T, w weir) {

@@ -30,7 +30,7 @@ SELECT account, toString(plan), min(time) AS first, max(time)
 FROM events
 WHERE quarter >= toStartOfFifteenMinutes(toDateTime({from:UInt32})) AND time >= toDateTime({from:UInt32})
     AND quarter < {to:UInt32} AND time < toDateTime({to:UInt32})
-    AND account IN {accounts:Array(String)} AND plan != '' AND outcome = 0
+    AND account IN {accounts:Array(String)} AND plan != '' AND outcome = 0 AND void = ''
 GROUP BY account, plan, toStartOfDay(quarter)
 ORDER BY account, first, plan
 {{end}}
