@@ -27,11 +27,18 @@ func (c Credentials) options() (options []nats.Option, err error) {
 	if (c.Cert == "") != (c.Key == "") {
 		return nil, errors.New("the client certificate and its key go together: give both")
 	}
+	var (
+		roots nats.RootCAsHandler
+		own   nats.TLSCertHandler
+	)
 	if c.CA != "" {
-		options = append(options, nats.ClientTLSConfig(nil, func() (*x509.CertPool, error) { return certs.Authorities(c.CA) }))
+		roots = func() (*x509.CertPool, error) { return certs.Authorities(c.CA) }
 	}
 	if c.Cert != "" {
-		options = append(options, nats.ClientTLSConfig(func() (tls.Certificate, error) { return certs.Pair(c.Cert, c.Key) }, nil))
+		own = func() (tls.Certificate, error) { return certs.Pair(c.Cert, c.Key) }
+	}
+	if roots != nil || own != nil {
+		options = append(options, nats.ClientTLSConfig(own, roots))
 	}
 	if c.Creds != "" {
 		options = append(options, nats.UserCredentials(c.Creds))

@@ -16,7 +16,7 @@ import (
 	"github.com/weirmeter/weir/internal/bus"
 )
 
-// Options are kong's options for any of Weir's programs. They give each flag a WEIR_* variable.
+// Options are kong's options for any of Weir's programs. They give each flag a WEIR_* variable, and add --completion.
 func Options(name, description string) []kong.Option {
 	version := "unknown"
 	if info, ok := debug.ReadBuildInfo(); ok {
@@ -25,6 +25,9 @@ func Options(name, description string) []kong.Option {
 	return []kong.Option{
 		kong.Name(name), kong.Description(description), kong.DefaultEnvars("WEIR"),
 		kong.Vars{"version": name + " " + version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Embed(new(struct {
+			Completion completionFlag `env:"-" placeholder:"SHELL" help:"Print a completion script for bash, zsh or fish."`
+		})),
 	}
 }
 
@@ -39,6 +42,7 @@ func Main[Config any](name, description string, start func(context.Context, *Pro
 		Config Config `embed:""`
 		LogFlags
 		VersionFlag
+		Probe probeFlag `env:"-" placeholder:"URL" help:"Start nothing, and exit with 0 if the URL answers 200."`
 	}
 	command := kong.Parse(&flags, Options(name, description)...)
 	command.FatalIfErrorf(Run(flags.Logger(), func(ctx context.Context, p *Process) error { return start(ctx, p, flags.Config) }))
