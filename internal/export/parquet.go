@@ -30,7 +30,7 @@ type ordered struct {
 func (o ordered) Fields() []parquet.Field { return o.fields }
 
 type parquetEncoder struct {
-	out     *parquet.Writer
+	out     *parquet.GenericWriter[any]
 	columns []column
 }
 
@@ -48,7 +48,7 @@ func newParquet(w io.Writer, columns []column) encoder {
 	for _, c := range columns {
 		root.fields = append(root.fields, sorted[slices.IndexFunc(sorted, func(f parquet.Field) bool { return f.Name() == c.name })])
 	}
-	out := parquet.NewWriter(w, parquet.NewSchema("weir", root), parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(groupRows))
+	out := parquet.NewGenericWriter[any](w, parquet.NewSchema("weir", root), parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(groupRows))
 	return parquetEncoder{out, columns}
 }
 

@@ -123,7 +123,7 @@ func oneQuantity(t *testing.T, w weir) {
 		expect.Equal(t, name+" as JSON Lines", object[column], "42")
 
 		records := make([]parquet.Row, last+1)
-		n, _ := parquet.NewReader(bytes.NewReader(file("parquet"))).ReadRows(records) //nolint:staticcheck // The rows have no Go type.
+		n, _ := parquet.NewReader(bytes.NewReader(file("parquet"))).ReadRows(records)
 		expect.Equal(t, name+" rows in Parquet", n, last+1)
 		expect.Equal(t, name+" as Parquet", fmt.Sprintf("%x", records[last][at].ByteArray()), "000000000000000246ddf97976680000") // 42e18
 	}
