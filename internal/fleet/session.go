@@ -96,6 +96,11 @@ func (s *session) serve(ctx context.Context) error {
 		return err
 	}
 	defer stopPeeks()
+	rosters, stopRosters, err := s.askedForRoster()
+	if err != nil {
+		return err
+	}
+	defer stopRosters()
 	s.state.Start(s.clock.Now(), s.epoch)
 	s.publishStats()
 	counters, _ := s.state.Len()
@@ -112,6 +117,8 @@ func (s *session) serve(ctx context.Context) error {
 			err = s.report(report)
 		case p := <-peeks:
 			s.answer(p)
+		case answer := <-rosters:
+			answer(bus.Roster{At: s.clock.Now(), Members: s.state.Roster()})
 		case <-sweep.C:
 			s.clock.Sync()
 			s.state.Sweep(s.clock.Now())
