@@ -226,6 +226,48 @@ components:
           description: For /v1/settle on this enforcer. An exempt route gives none.
           type: string
       type: object
+    Customer:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        created:
+          format: date-time
+          type: string
+        expires:
+          description: When the link ends.
+          format: date-time
+          type: string
+        meters:
+          description: Those that /v1/me/usage takes.
+          items:
+            type: string
+          type: array
+        plan:
+          description: Absent if the account is not registered.
+          type: string
+        timezone:
+          type: string
+      required:
+        - account
+        - timezone
+        - meters
+      type: object
+    Edge:
+      additionalProperties: false
+      properties:
+        away:
+          description: It cannot hear the reconciler, and follows on_outage.
+          type: boolean
+        id:
+          type: string
+        silence:
+          description: Seconds since its last report. Absent if it has sent this reconciler none.
+          type: string
+      required:
+        - id
+        - away
+      type: object
     ErrorDetail:
       additionalProperties: false
       properties:
@@ -442,6 +484,39 @@ components:
         - end
         - amount
       type: object
+    Link:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        expires:
+          format: date-time
+          type: string
+        path:
+          description: What follows the address at which customers reach this program.
+          type: string
+        registered:
+          description: An account that is not registered may still have usage.
+          type: boolean
+        token:
+          description: The bearer token for /v1/me, which is also in path.
+          type: string
+      required:
+        - account
+        - registered
+        - path
+        - token
+        - expires
+      type: object
+    Login:
+      additionalProperties: false
+      properties:
+        token:
+          description: The admin token or the read token.
+          type: string
+      required:
+        - token
+      type: object
     MeterInfo:
       additionalProperties: false
       properties:
@@ -508,6 +583,15 @@ components:
           type: string
       required:
         - account
+      type: object
+    NewLink:
+      additionalProperties: false
+      properties:
+        expires_in:
+          description: At first 24h, and 2160h (90 days) at most.
+          examples:
+            - 1h
+          type: string
       type: object
     NewVoid:
       additionalProperties: false
@@ -587,6 +671,68 @@ components:
         - would_refuse
         - newly_refused
         - newly_admitted
+      type: object
+    Pipeline:
+      additionalProperties: false
+      properties:
+        edges:
+          items:
+            $ref: "#/components/schemas/Edge"
+          type: array
+        log_lag:
+          description: Batches in the log that the ledger lacks.
+          type: string
+        outside_lag:
+          description: Messages of outside events and voids that the ledger lacks.
+          type: string
+        reconciler:
+          description: Whether one is active. Without it there is no list of edges.
+          type: boolean
+      required:
+        - reconciler
+        - edges
+        - log_lag
+        - outside_lag
+      type: object
+    Plan:
+      additionalProperties: false
+      properties:
+        limits:
+          description: "What an account on it can override: its own limits, then the routes'."
+          items:
+            $ref: "#/components/schemas/PlanLimit"
+          type: array
+        name:
+          type: string
+      required:
+        - name
+        - limits
+      type: object
+    PlanLimit:
+      additionalProperties: false
+      properties:
+        max:
+          type: string
+        name:
+          type: string
+        per:
+          type: string
+        unit:
+          type: string
+      required:
+        - name
+        - unit
+        - max
+      type: object
+    PlanList:
+      additionalProperties: false
+      properties:
+        plans:
+          items:
+            $ref: "#/components/schemas/Plan"
+          type: array
+      required:
+        - plans
       type: object
     PushFinding:
       additionalProperties: false
@@ -874,6 +1020,25 @@ components:
           description: Generated when left out.
           minLength: 1
           type: string
+      type: object
+    Session:
+      additionalProperties: false
+      properties:
+        expires:
+          format: date-time
+          type: string
+        proof:
+          description: Send it in the Weir-Session header, with the cookie.
+          type: string
+        role:
+          enum:
+            - admin
+            - read
+          type: string
+      required:
+        - role
+        - expires
+        - proof
       type: object
     SettleRequest:
       additionalProperties: false
@@ -1297,6 +1462,37 @@ paths:
       summary: Create or change an account
       tags:
         - accounts
+  /v1/accounts/{id}/links:
+    post:
+      description: Nothing is stored. It ends when it expires or the admin token changes.
+      operationId: create-link
+      parameters:
+        - in: path
+          name: id
+          required: true
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/NewLink"
+      responses:
+        "201":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Link"
+          description: Created
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Make a signed link to an account's page
+      tags:
+        - customers
   /v1/accounts/{id}/quota:
     get:
       description: It reads the live counters that refuse requests.
@@ -2333,6 +2529,154 @@ paths:
       summary: Replace a key
       tags:
         - keys
+  /v1/me:
+    get:
+      operationId: get-me
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Customer"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - keyOrLink: []
+      summary: Get the caller's account
+      tags:
+        - customers
+  /v1/me/quota:
+    get:
+      operationId: get-me-quota
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/AccountQuota"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - keyOrLink: []
+      summary: Show how the caller's account stands against each limit
+      tags:
+        - customers
+  /v1/me/statement:
+    get:
+      operationId: get-me-statement
+      parameters:
+        - description: "The month that the period starts in, as 2026-06. Default: the current period."
+          explode: false
+          in: query
+          name: period
+          schema:
+            description: "The month that the period starts in, as 2026-06. Default: the current period."
+            maxLength: 20
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Statement"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - keyOrLink: []
+      summary: Get one of the caller's statements
+      tags:
+        - customers
+  /v1/me/usage:
+    get:
+      operationId: get-me-usage
+      parameters:
+        - description: requests, refused, cu, or a meter that the account's plan prices.
+          explode: false
+          in: query
+          name: meter
+          schema:
+            default: requests
+            description: requests, refused, cu, or a meter that the account's plan prices.
+            maxLength: 200
+            type: string
+        - description: "RFC 3339, or a date in tz. Default: the start of the billing period that the range ends in."
+          explode: false
+          in: query
+          name: from
+          schema:
+            description: "RFC 3339, or a date in tz. Default: the start of the billing period that the range ends in."
+            type: string
+        - description: "Excluded. RFC 3339, or a date in tz. Default: the end of the current billing period."
+          explode: false
+          in: query
+          name: to
+          schema:
+            description: "Excluded. RFC 3339, or a date in tz. Default: the end of the current billing period."
+            type: string
+        - description: "An IANA zone, for dates and windows. Default: the account's, else UTC."
+          explode: false
+          in: query
+          name: tz
+          schema:
+            description: "An IANA zone, for dates and windows. Default: the account's, else UTC."
+            type: string
+        - description: "minute, hour, day or month. Default: one row for each group."
+          explode: false
+          in: query
+          name: window
+          schema:
+            description: "minute, hour, day or month. Default: one row for each group."
+            type: string
+        - explode: false
+          in: query
+          name: group_by
+          schema:
+            items:
+              enum:
+                - key
+                - route
+                - method
+                - call
+                - status
+                - limit
+              type: string
+            maxItems: 2
+            type:
+              - array
+              - "null"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Usage"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - keyOrLink: []
+      summary: Query one of the caller's meters
+      tags:
+        - customers
   /v1/meters:
     get:
       operationId: list-meters
@@ -2355,6 +2699,50 @@ paths:
       summary: List the meters, and the types of event that none reads
       tags:
         - usage
+  /v1/pipeline:
+    get:
+      operationId: get-pipeline
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Pipeline"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - adminToken: []
+        - readToken: []
+      summary: List the edges, and show how far the ledger is behind
+      tags:
+        - dashboard
+  /v1/plans:
+    get:
+      operationId: list-plans
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PlanList"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - adminToken: []
+        - readToken: []
+      summary: List the plans and their limits
+      tags:
+        - dashboard
   /v1/policy:
     get:
       operationId: get-policy
@@ -2663,6 +3051,57 @@ paths:
       summary: Search the recorded requests
       tags:
         - usage
+  /v1/session:
+    delete:
+      operationId: log-out
+      responses:
+        "204":
+          description: No Content
+          headers:
+            Set-Cookie:
+              schema:
+                type: string
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - {}
+      summary: Remove the session's cookie
+      tags:
+        - dashboard
+    post:
+      operationId: log-in
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Login"
+        required: true
+      responses:
+        "201":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Session"
+          description: Created
+          headers:
+            Set-Cookie:
+              schema:
+                type: string
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - {}
+      summary: Log in to the dashboard
+      tags:
+        - dashboard
   /v1/settle:
     post:
       operationId: settle

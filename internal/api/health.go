@@ -24,8 +24,8 @@ func (s *Server) Require(needs string, ready func(context.Context) bool) {
 }
 
 func (s *Server) mountHealth() {
-	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	s.mux.HandleFunc("GET /readyz", s.readyz)
+	s.HandleOpen("GET /healthz", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }))
+	s.HandleOpen("GET /readyz", http.HandlerFunc(s.readyz))
 }
 
 func (s *Server) readyz(w http.ResponseWriter, r *http.Request) {

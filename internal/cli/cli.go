@@ -15,10 +15,12 @@ import (
 type commands struct {
 	daemon.VersionFlag
 	Up       upCommand       `cmd:"" help:"Run the proxy, the API and the ledger. With no flags, run a demo."`
+	Demo     demoCommand     `cmd:"" help:"Run Weir on made-up traffic, in a scratch folder, to try the dashboard."`
 	Policy   policyCommand   `cmd:"" help:"Check, apply and show the policy."`
 	Accounts accountsCommand `cmd:"" help:"Manage accounts."`
 	Keys     keysCommand     `cmd:"" help:"Manage API keys."`
 	Usage    usageCommand    `cmd:"" help:"Show what was metered."`
+	Link     linkCommand     `cmd:"" help:"Make a signed link to one account's page, for its customer."`
 	meteringCommands
 	analyticsCommands
 	billingCommands

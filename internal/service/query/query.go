@@ -27,13 +27,14 @@ func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
 	if err != nil {
 		return err
 	}
-	mirror := accounts.NewMirror(b, p.Log)
-	p.DeferFunc(mirror.Close)
 	p.Log.Info().Msg("loading accounts, once ingest has set NATS up")
-	if err := daemon.Await(ctx, mirror.Ready()); err != nil {
+	registry, err := accounts.OpenRegistry(ctx, b, p.Log)
+	if err != nil {
 		return err
 	}
-	return Start(ctx, p, c.ClickHouse, b, mirror)
+	p.DeferFunc(registry.Close)
+	mountRegistry(p, registry)
+	return Start(ctx, p, c.ClickHouse, b, registry.Mirror)
 }
 
 // Start waits for ClickHouse and mounts the part.
@@ -46,5 +47,5 @@ func Start(ctx context.Context, p *daemon.Process, dsn string, b *bus.Bus, mirro
 	queryapi.Part{Ledger: l, Mirror: mirror, Bus: b}.Mount(p.API)
 	mountBilling(p, l, b, mirror)
 	p.API.Require("the ledger", func(ctx context.Context) bool { return l.Ping(ctx) == nil })
-	return nil
+	return mountDashboard(p, b, mirror)
 }
