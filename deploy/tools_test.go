@@ -60,5 +60,5 @@ func TestAModuleThatUsesTheMiddlewareLinksNoServer(t *testing.T) {
 	tool(t, "go", "build", "-C", dir, "-mod=mod")
 	imports := tool(t, "go", "list", "-C", dir, "-deps")
 	expect.Contains(t, "the imports", imports, "weir/pkg/enforcer")
-	expect.Equal(t, "a server's package", regexp.MustCompile(`(?i).*(clickhouse|/chdb|nats-server|grpc|huma|prometheus).*`).FindString(imports), "")
+	expect.Equal(t, "a server's package", regexp.MustCompile(`(?i).*(clickhouse|/chdb|nats-server|grpc|/huma/|prometheus).*`).FindString(imports), "")
 }
