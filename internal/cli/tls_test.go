@@ -24,6 +24,7 @@ func TestEverythingOverTLS(t *testing.T) {
 	certificate := daemon.Certificate{Cert: files.Cert, Key: files.Key}
 	c.ListenTLS, c.APITLS, c.NATSListenTLS = certificate, certificate, certificate
 	c.NATSListen, c.NATSClientCA = "127.0.0.1:0", files.CA
+	c.ReadToken = "reader"
 	w := servicetest.Up(t, c, zerolog.Nop())
 	t.Setenv("WEIR_DATA", c.Data)
 
@@ -62,7 +63,8 @@ func TestEverythingOverTLS(t *testing.T) {
 	}
 	expect.Equal(t, "without TLS", w.Get("/", secret).Status, http.StatusBadRequest)
 	expect.Eventually(t, "both are counted", func() bool { return strings.Contains(weir(t, "usage -o json", "", 0, ""), `"2"`) })
-	weir(t, "export usage", "", 0, "acme")
+	weir(t, "export usage --admin-token reader", "", 0, "acme")
+	weir(t, "keys create acme --admin-token reader", "", 1, "read token cannot")
 }
 
 func TestHalfOfTheTLSFlagsIsRefused(t *testing.T) {

@@ -164,6 +164,7 @@ func (r *Running) listen(c Config, folder Folder) (front *daemon.Listener, err e
 	if c.CheckToken == r.AdminToken {
 		return nil, errors.New("WEIR_CHECK_TOKEN must not be the admin token: every gateway holds it")
 	}
+	r.process.ReadToken = c.ReadToken
 	if err := r.process.ServeAdmin(c.API, r.AdminToken, c.APITLS); err != nil {
 		return nil, err
 	}

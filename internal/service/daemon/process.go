@@ -10,12 +10,15 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/weirmeter/weir/internal/access"
 	"github.com/weirmeter/weir/internal/api"
 )
 
 // A Process owns the components of one program. Start them from one goroutine, each after those it needs.
 type Process struct {
 	Log zerolog.Logger
+	// ReadToken, if set before ServeAPI, admits the calls that only read.
+	ReadToken string
 	// API is the handler behind --api, and APIAddress where it listens, once ServeAPI has run.
 	API        *api.Server
 	APIAddress string
@@ -45,6 +48,9 @@ func (p *Process) ServeAPIWith(address, adminToken string, certificate Certifica
 		return err
 	}
 	p.API, p.APIAddress = api.New(adminToken, p.Log), l.Address
+	if p.ReadToken != "" {
+		p.API.Guard = access.NewGuard(access.Tokens{Admin: adminToken, Read: p.ReadToken})
+	}
 	l.Serve(p.API)
 	return nil
 }

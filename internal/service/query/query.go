@@ -20,6 +20,7 @@ type Config struct {
 
 // Standalone starts the query program.
 func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
+	p.ReadToken = c.ReadToken
 	if err := p.ServeAdmin(c.API, c.AdminToken, c.APITLS); err != nil {
 		return err
 	}
