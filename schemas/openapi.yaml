@@ -171,6 +171,56 @@ components:
         - since
         - changed
       type: object
+    Balance:
+      additionalProperties: false
+      properties:
+        added:
+          type: string
+        balance:
+          description: Negative if a cost that was known only afterwards is owed.
+          type: string
+        meter:
+          type: string
+        spent:
+          description: When the account's plan spends them.
+          enum:
+            - never
+            - after_quota
+            - always
+            - before_bill
+          type: string
+        used:
+          description: With what requests in flight hold.
+          type: string
+      required:
+        - meter
+        - added
+        - used
+        - balance
+        - spent
+      type: object
+    Bill:
+      additionalProperties: false
+      properties:
+        account:
+          description: Absent in a total.
+          type: string
+        billed:
+          description: Under the policy of the time.
+          type: string
+        change:
+          type: string
+        currency:
+          type: string
+        would_bill:
+          description: Under the proposed policy, for the requests that it would admit.
+          type: string
+      required:
+        - currency
+        - billed
+        - would_bill
+        - change
+      type: object
     CheckRequest:
       additionalProperties: false
       properties:
@@ -225,6 +275,25 @@ components:
         ticket:
           description: For /v1/settle on this enforcer. An exempt route gives none.
           type: string
+      type: object
+    Credits:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        balances:
+          items:
+            $ref: "#/components/schemas/Balance"
+          type: array
+        top_ups:
+          description: Oldest first.
+          items:
+            $ref: "#/components/schemas/TopUp"
+          type: array
+      required:
+        - account
+        - balances
+        - top_ups
       type: object
     Customer:
       additionalProperties: false
@@ -319,6 +388,30 @@ components:
             - https://example.com/errors/example
           format: uri
           type: string
+      type: object
+    Failure:
+      additionalProperties: false
+      properties:
+        attempts:
+          format: int64
+          type: integer
+        body:
+          description: What was sent.
+        cause:
+          description: Why the last attempt failed.
+          type: string
+        id:
+          type: string
+        time:
+          description: Of the last attempt.
+          format: date-time
+          type: string
+        type:
+          type: string
+      required:
+        - id
+        - type
+        - body
       type: object
     Imported:
       additionalProperties: false
@@ -444,6 +537,7 @@ components:
             - usage
             - adjustment
             - unpriced
+            - prepaid
           type: string
         meter:
           type: string
@@ -451,6 +545,9 @@ components:
           description: The statement's, or the one that an adjustment corrects.
           type: string
         plan:
+          type: string
+        prepaid:
+          description: The part of quantity that credits paid for. The tiers price the rest.
           type: string
         quantity:
           type: string
@@ -592,6 +689,23 @@ components:
           examples:
             - 1h
           type: string
+      type: object
+    NewTopUp:
+      additionalProperties: false
+      properties:
+        amount:
+          description: A whole number above 0, as a number or a decimal string.
+        id:
+          description: Your name for the top-up, such as the payment's id. The same one again adds nothing.
+          type: string
+        meter:
+          examples:
+            - cu
+          type: string
+      required:
+        - id
+        - meter
+        - amount
       type: object
     NewVoid:
       additionalProperties: false
@@ -881,6 +995,16 @@ components:
           items:
             $ref: "#/components/schemas/Outcome"
           type: array
+        bill_totals:
+          description: Of all accounts, for each currency.
+          items:
+            $ref: "#/components/schemas/Bill"
+          type: array
+        bills:
+          description: Those that change, by currency, the largest change first.
+          items:
+            $ref: "#/components/schemas/Bill"
+          type: array
         caveats:
           description: What this replay could not know.
           items:
@@ -921,6 +1045,8 @@ components:
         - to
         - warmed_from
         - accounts
+        - bills
+        - bill_totals
         - caveats
         - requests
         - refused
@@ -1203,6 +1329,24 @@ components:
         - timezone
         - overrides
       type: object
+    TopUp:
+      additionalProperties: false
+      properties:
+        amount:
+          type: string
+        id:
+          type: string
+        meter:
+          type: string
+        time:
+          format: date-time
+          type: string
+      required:
+        - id
+        - meter
+        - amount
+        - time
+      type: object
     UnmeteredType:
       additionalProperties: false
       properties:
@@ -1310,6 +1454,28 @@ components:
           type: array
       required:
         - voids
+      type: object
+    Webhooks:
+      additionalProperties: false
+      properties:
+        failed:
+          description: Those given up in the last 90 days, oldest first.
+          items:
+            $ref: "#/components/schemas/Failure"
+          type: array
+        next:
+          description: Absent on the last page.
+          format: int64
+          minimum: 0
+          type: integer
+        waiting:
+          description: How many are yet to be sent, or wait for a retry.
+          format: int64
+          minimum: 0
+          type: integer
+      required:
+        - waiting
+        - failed
       type: object
   securitySchemes:
     adminToken:
@@ -1460,6 +1626,72 @@ paths:
                 $ref: "#/components/schemas/ErrorModel"
           description: Error
       summary: Create or change an account
+      tags:
+        - accounts
+  /v1/accounts/{id}/credits:
+    get:
+      description: It reads the live counters that refuse requests.
+      operationId: get-credits
+      parameters:
+        - in: path
+          name: id
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Credits"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - adminToken: []
+        - readToken: []
+      summary: Show an account's balances and top-ups
+      tags:
+        - accounts
+    post:
+      description: The same top-up again gives 200, and another with its id 409.
+      operationId: add-credits
+      parameters:
+        - in: path
+          name: id
+          required: true
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/NewTopUp"
+        required: true
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/TopUp"
+          description: OK
+        "201":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/TopUp"
+          description: Created
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Add prepaid credits
       tags:
         - accounts
   /v1/accounts/{id}/links:
@@ -3331,5 +3563,46 @@ paths:
       summary: Cancel an event, or an account's usage in a range
       tags:
         - events
+  /v1/webhooks:
+    get:
+      operationId: list-webhooks
+      parameters:
+        - description: The previous page's next.
+          explode: false
+          in: query
+          name: after
+          schema:
+            description: The previous page's next.
+            format: int64
+            minimum: 0
+            type: integer
+        - explode: false
+          in: query
+          name: limit
+          schema:
+            default: 100
+            format: int64
+            maximum: 1000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Webhooks"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      security:
+        - adminToken: []
+        - readToken: []
+      summary: List the webhooks that were given up, and count those that wait
+      tags:
+        - billing
 security:
   - adminToken: []

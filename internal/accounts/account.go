@@ -1,4 +1,4 @@
-// Package accounts keeps the policy, the accounts, their keys and the fleet's hashing secret in JetStream key-value.
+// Package accounts keeps the policy, the accounts, their keys and top-ups, and the fleet's hashing secret in JetStream key-value.
 //
 // The bucket holds numbered, immutable changes. A [Mirror] replays them into memory. A [Registry] checks a change
 // against its own mirror and creates the next number, which fails if another writer took it first. So every check,
@@ -55,6 +55,8 @@ type Account struct {
 	Calendar *meter.Calendar
 	// History holds every version, oldest first.
 	History []Version
+	// TopUps holds every top-up, oldest first.
+	TopUps []TopUp
 
 	stale atomic.Bool
 }
@@ -84,7 +86,7 @@ func (a *Account) TermsAt(t time.Time) Terms {
 func (a *Account) with(id string, v Version) (*Account, error) {
 	next := &Account{ID: id, Terms: v.Terms}
 	if a != nil {
-		next.History = a.History
+		next.History, next.TopUps = a.History, a.TopUps
 	}
 	next.History = append(next.History, v)
 	if a != nil && a.Timezone == v.Timezone && a.Anchor == v.Anchor {
@@ -110,7 +112,7 @@ func (a *Account) with(id string, v Version) (*Account, error) {
 }
 
 func (a *Account) clone() *Account {
-	return &Account{ID: a.ID, Terms: a.Terms, Zone: a.Zone, Calendar: a.Calendar, History: a.History}
+	return &Account{ID: a.ID, Terms: a.Terms, Zone: a.Zone, Calendar: a.Calendar, History: a.History, TopUps: a.TopUps}
 }
 
 func (t Terms) era() (meter.Era, error) {

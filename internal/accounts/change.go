@@ -25,6 +25,7 @@ type change struct {
 	Accounts []accountChange `json:"accounts,omitempty"`
 	Keys     []keyAdded      `json:"keys,omitempty"`
 	Ends     []keyEnded      `json:"ends,omitempty"`
+	TopUps   []topUpAdded    `json:"top_ups,omitempty"`
 }
 
 type accountChange struct {
@@ -51,7 +52,7 @@ type keyEnded struct {
 }
 
 func (c *change) empty() bool {
-	return len(c.Secret)+len(c.Policy)+len(c.Accounts)+len(c.Keys)+len(c.Ends) == 0
+	return len(c.Secret)+len(c.Policy)+len(c.Accounts)+len(c.Keys)+len(c.Ends)+len(c.TopUps) == 0
 }
 
 // changeName returns the key-value key of the nth change, from 1.

@@ -2,8 +2,10 @@ package accounts
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -41,11 +43,15 @@ func (m *Mirror) Policies() []PolicyVersion {
 	return nil
 }
 
-// CheckPolicy says why an edge could not enforce p, with ErrInvalid.
+// CheckPolicy says, with ErrInvalid, why p must not be put in force: a spend limit that the base fee alone reaches would
+// refuse every account on its plan.
 func CheckPolicy(p *policy.Policy) error {
-	for _, l := range p.Limits {
-		if l.Unit == policy.Spend {
-			return refuse(ErrInvalid, "limit %q: an edge cannot enforce a spend limit; limit requests, cu or a meter", l.Name)
+	for _, name := range slices.Sorted(maps.Keys(p.Plans)) {
+		plan := p.Plans[name]
+		for _, l := range plan.Limits {
+			if l.Unit == policy.Spend && plan.Price.Base.IsPositive() && !l.Quantity(l.Rule.Max).GreaterThan(plan.Price.Base) {
+				return refuse(ErrInvalid, "limit %q of plan %q: spend counts the base fee, so it must be above %s", l.Name, name, plan.Price.Base)
+			}
 		}
 	}
 	return nil
@@ -63,7 +69,7 @@ func (r *Registry) SetPolicy(ctx context.Context, p *policy.Policy) (v PolicyVer
 			return nil
 		}
 		changed, c.Policy, c.Ends = true, p.Source, s.demoEnds()
-		return s.checkPlansKept(p)
+		return cmp.Or(s.checkPlansKept(p), s.checkCreditsKept(p))
 	})
 	if err != nil {
 		return PolicyVersion{}, false, err

@@ -217,6 +217,16 @@ func (s *state) apply(c *change) error {
 		s.putKey(end.ID, e)
 		e.account.replace(account.clone())
 	}
+	for _, up := range c.TopUps {
+		slot := s.slot(up.Account)
+		if slot == nil {
+			return fmt.Errorf("top-up %q comes before its account", up.ID)
+		}
+		next := slot.Load().clone()
+		up.At = c.At
+		next.TopUps = append(next.TopUps, up.TopUp)
+		slot.replace(next)
+	}
 	return nil
 }
 

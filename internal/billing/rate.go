@@ -110,6 +110,8 @@ func (it item) line(share *big.Rat, quantity decimal.Decimal) Line {
 type Rating struct {
 	period Period
 	items  []item
+	// paid holds what credits paid for.
+	paid tally
 }
 
 // Rate finds the prices in force over a period. Both histories are in order of time, and neither is empty. Only a base
@@ -178,7 +180,7 @@ func (r Rating) Lines(account string, quantity func(Reading) decimal.Decimal) []
 		if it.charge == nil {
 			lines[i] = it.line(share, decimal.Zero)
 		} else {
-			lines[i] = it.line(share, quantity(r.reading(it)))
+			lines[i] = it.prepaidLine(share, quantity(r.reading(it)), r.paid[r.reading(it)][account])
 			lines[i].Query = r.reading(it).query(account)
 		}
 		lines[i].Period = r.period.Name

@@ -64,12 +64,18 @@ func (v *view) price(ctx context.Context, slots []slot) (lines [][]Line, planned
 			quantities.want(r, s.id)
 		}
 	}
+	// This comes first, so that a request that arrives between the two is never taken off a quantity that lacks it.
+	paid, uncharged, err := v.prepaid(ctx, slots, ratings)
+	if err != nil {
+		return nil, nil, err
+	}
 	if err := quantities.read(ctx, v.ledger); err != nil {
 		return nil, nil, err
 	}
 	for i, s := range slots {
 		if planned[i] {
-			lines[i] = ratings[i].Lines(s.id, func(r Reading) decimal.Decimal { return quantities[r][s.id] })
+			ratings[i].paid = paid
+			lines[i] = append(s.prepaidLines(uncharged[i], paid), ratings[i].Lines(s.id, func(r Reading) decimal.Decimal { return quantities[r][s.id] })...)
 			if s.followsEvents() && slices.Equal(plans[i], s.plans) && !used(lines[i]) {
 				lines[i] = nil // Registering brings no fee for an earlier period that had neither a plan nor usage.
 			}

@@ -25,6 +25,8 @@ const (
 	Adjustment = "adjustment"
 	// Unpriced is usage of an account that has no plan. It is billed once the account is registered.
 	Unpriced = "unpriced"
+	// Prepaid is usage that credits paid for, of a meter that has no charge.
+	Prepaid = "prepaid"
 )
 
 // A Statement is what one account owes for one period. Quantities and money are exact decimals.
@@ -43,7 +45,7 @@ type Statement struct {
 
 // A Line is one amount of a statement.
 type Line struct {
-	Kind        string    `json:"kind" enum:"base,usage,adjustment,unpriced"`
+	Kind        string    `json:"kind" enum:"base,usage,adjustment,unpriced,prepaid"`
 	Description string    `json:"description"`
 	Period      string    `json:"period" doc:"The statement's, or the one that an adjustment corrects."`
 	Start       time.Time `json:"start"`
@@ -51,6 +53,7 @@ type Line struct {
 	Plan        string    `json:"plan,omitempty"`
 	Meter       string    `json:"meter,omitempty"`
 	Quantity    string    `json:"quantity,omitempty"`
+	Prepaid     string    `json:"prepaid,omitempty" doc:"The part of quantity that credits paid for. The tiers price the rest."`
 	Included    string    `json:"included,omitempty"`
 	Share       string    `json:"share,omitempty" doc:"The part of a whole period that the line covers, if not all."`
 	Tiers       []Step    `json:"tiers,omitempty"`

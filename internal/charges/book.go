@@ -78,7 +78,7 @@ func (b *Book) AppendVoidedOutside(dst []meter.Charge, e *Outside) []meter.Charg
 	return giveBack(b.AppendOutside(dst, e), len(dst))
 }
 
-// AppendRequest appends what a stored request left on quotas.
+// AppendRequest appends what a stored request left on quotas and credits.
 func (b *Book) AppendRequest(dst []meter.Charge, e *events.Event) []meter.Charge {
 	at := time.Unix(0, e.Time)
 	r := b.RulesAt(at)
@@ -87,13 +87,23 @@ func (b *Book) AppendRequest(dst []meter.Charge, e *events.Event) []meter.Charge
 	}
 	var overrides map[string]int64
 	var calendar *meter.Calendar
-	if account := b.mirror.Account(e.Account); account != nil {
+	account := b.mirror.Account(e.Account)
+	if account != nil {
 		overrides, calendar = account.TermsAt(at).Overrides, account.Calendar
 	}
 	who, end := b.Caller(r, e), EndingOf(e)
+	var paid Credits
+	if e.Limit != "" { // With every top-up, since the edge's clock may put the request before the one that paid for it.
+		paid = slices.DeleteFunc(r.CreditsOf(e.Plan, who, account.PursesAt(time.Time{})), func(c Credit) bool { return !Prepaid(e.Limit, c.Meter) })
+	}
+	for _, c := range paid {
+		if amount := end.Leaves(c.Limit); amount != 0 {
+			dst = append(dst, meter.Adjustment(c.Counter, c.Rule, nil, meter.Time(e.Time), amount))
+		}
+	}
 	for _, l := range r.AppendLimits(make([]*policy.Limit, 0, 32), e.Route, e.Plan) {
 		// A shadow limit is not charged for a request that it would have refused.
-		if !l.Rule.Kind.IsQuota() || slices.Contains(e.Shadow, l.Name) {
+		if !l.Rule.Kind.IsQuota() || slices.Contains(e.Shadow, l.Name) || paid.Extend(l) {
 			continue
 		}
 		if id, ok := r.Counter(l, who, e); ok {

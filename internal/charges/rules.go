@@ -42,6 +42,9 @@ func Compile(p *policy.Policy, secret []byte) *Rules {
 			r.RouteLimits = append(r.RouteLimits, l)
 		}
 	}
+	for _, l := range p.Credits {
+		r.namers = append(r.namers, r.Hasher.Limit(l))
+	}
 	return r
 }
 
@@ -65,6 +68,10 @@ func (r *Rules) Rule(l *policy.Limit, overrides map[string]int64) *meter.Limit {
 	if !ok {
 		return &l.Rule
 	}
+	return r.override(l, n)
+}
+
+func (r *Rules) override(l *policy.Limit, n int64) *meter.Limit {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.overridden.Intern(l.Override(n))

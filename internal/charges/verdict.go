@@ -1,6 +1,8 @@
 package charges
 
 import (
+	"net/http"
+
 	"github.com/weirmeter/weir/pkg/meter"
 	"github.com/weirmeter/weir/pkg/policy"
 )
@@ -9,6 +11,14 @@ import (
 func NeverFits(cl *meter.Claim) bool {
 	most := cl.Limit.Capacity()
 	return cl.Cost > most && most > 0 && !cl.Limit.Shadow
+}
+
+// RefusalStatus returns the status of a request that l refuses: no wait brings credits back.
+func RefusalStatus(l *policy.Limit) int {
+	if l.Rule.Kind == meter.Lifetime {
+		return http.StatusPaymentRequired
+	}
+	return http.StatusTooManyRequests
 }
 
 // Review reads decided claims, which are on those limits. It returns the refusing claim with the longest wait, or 0 if

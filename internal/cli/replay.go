@@ -19,6 +19,7 @@ import (
 
 type replayCommand struct {
 	Policy string `required:"" placeholder:"FILE" env:"-" help:"The proposed policy. It is not put in force."`
+	Bills  bool   `env:"-" help:"Print only the bills that change."`
 	span
 	output
 	client
@@ -32,6 +33,9 @@ func (r *replayCommand) Run(c *console) error {
 	report, err := r.follow(c, proposed)
 	if err != nil {
 		return err
+	}
+	if r.Bills {
+		return r.print(c, report.Bills, billRows(report.Bills))
 	}
 	rows := [][]string{{"account", "requests", "refused", "would_refuse", "newly_refused", "newly_admitted", "first_newly_refused", "by_limit"}}
 	for _, a := range report.Accounts {
@@ -53,10 +57,32 @@ func (r *replayCommand) Run(c *console) error {
 	if len(rows) > 1 || r.Format == "csv" {
 		err = r.print(c, report, rows)
 	}
+	if err == nil {
+		err = r.printBills(c, report, say)
+	}
 	if len(report.Caveats) > 0 {
 		say("\nWhat the replay cannot know:\n- %s", strings.Join(report.Caveats, "\n- "))
 	}
 	return err
+}
+
+// printBills follows the refusals. A CSV file holds one table, so there it gives only the totals.
+func (r *replayCommand) printBills(c *console, report *replay.Report, say func(string, ...any)) error {
+	for _, t := range report.Totals {
+		say("\nThe bills come to %s %s, and would come to %s.", t.Billed, t.Currency, t.WouldBill)
+	}
+	if len(report.Bills) == 0 || r.Format == "csv" {
+		return nil
+	}
+	return r.print(c, report, billRows(report.Bills))
+}
+
+func billRows(bills []replay.Bill) [][]string {
+	rows := [][]string{{"account", "billed", "would_bill", "change", "currency"}}
+	for _, b := range bills {
+		rows = append(rows, []string{b.Account, b.Billed, b.WouldBill, b.Change, b.Currency})
+	}
+	return rows
 }
 
 // byLimit gives "daily: 0 to 12; pace: 3 to 0, shadow 4".

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/weirmeter/weir/internal/accounts"
@@ -25,6 +26,7 @@ type caller struct {
 	limits    []boundLimit // the plan's
 	calendar  *meter.Calendar
 	readsBody bool
+	prepaid   bool // credits is not empty
 	Identity
 	text [56]byte      // backs Account and KeyID, if they fit
 	room [2]boundLimit // backs limits, if they fit
@@ -32,6 +34,7 @@ type caller struct {
 	account    *accounts.Account // nil if not registered
 	hashes     charges.Caller
 	routeRules map[*policy.Limit]*meter.Limit // only those with an override
+	credits    charges.Credits
 }
 
 // A boundLimit is a limit as it applies to one caller.
@@ -66,7 +69,8 @@ func (r *Rules) bind(id Identity, subject string, account *accounts.Account) *ca
 		counter, _ := r.Counter(l, c.hashes, nil)
 		c.limits = append(c.limits, boundLimit{Limit: l, rule: r.Rule(l, overrides), counter: counter})
 	}
-	if len(overrides) > 0 {
+	c.credits = r.CreditsOf(plan.Name, c.hashes, account.PursesAt(time.Time{}))
+	if c.prepaid = len(c.credits) > 0; len(overrides) > 0 {
 		c.routeRules = map[*policy.Limit]*meter.Limit{}
 		for _, l := range r.Limits {
 			if rule := r.Rule(l, overrides); rule != &l.Rule {

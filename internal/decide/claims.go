@@ -31,7 +31,7 @@ func (c *Check) Price(body []byte) *problem.Problem {
 // checkBatch turns away a batch that no wait would make room for.
 func (c *Check) checkBatch() *problem.Problem {
 	for i := range c.claims {
-		if cl := &c.claims[i]; charges.NeverFits(cl) {
+		if cl := &c.claims[i]; charges.NeverFits(cl) && !c.caller.credits.Extend(c.limits[i]) {
 			return problem.New(http.StatusRequestEntityTooLarge, fmt.Sprintf(
 				"The batch costs %d CU, and the limit %q allows %d. Split it into smaller batches.", cl.Cost, c.limits[i].Name, cl.Limit.Capacity()))
 		}

@@ -92,7 +92,10 @@ func (c *Check) ietf() *[2]string {
 			rules = append(rules, `;qu="concurrent-requests"`...)
 			continue
 		}
-		if rules = fmt.Appendf(rules, ";w=%d", c.window(cl)); l.Unit == policy.CU {
+		if cl.Limit.Kind != meter.Lifetime {
+			rules = fmt.Appendf(rules, ";w=%d", c.window(cl))
+		}
+		if l.Unit == policy.CU {
 			rules = append(rules, `;weir-unit="cu"`...)
 		} else if l.Unit == policy.Metered {
 			rules = fmt.Appendf(rules, ";weir-unit=%+q", l.Meter)

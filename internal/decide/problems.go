@@ -15,6 +15,7 @@ var (
 	noKey       = problem.New(http.StatusUnauthorized, "The request has no API key.")
 	badKey      = problem.New(http.StatusUnauthorized, "The API key is unknown or revoked.")
 	guessing    = problem.New(http.StatusTooManyRequests, "This address has sent too many unknown API keys.")
+	noCredits   = problem.New(http.StatusPaymentRequired, "The account has too few prepaid credits left for this request.")
 	badIdentity = problem.New(http.StatusInternalServerError, "The caller has no valid account and plan.")
 	noPolicy    = problem.New(http.StatusServiceUnavailable, "No policy has been loaded yet.")
 	noLease     = problem.New(http.StatusServiceUnavailable, "A limit cannot be checked just now.")

@@ -96,6 +96,14 @@ func (d *Decider) SetPolicy(p *policy.Policy) error {
 			return fmt.Errorf("a key of account %q is on plan %q, which the policy does not have", id.Account, id.Plan)
 		}
 	}
+	for _, plan := range p.Plans {
+		if len(plan.Prepaid) > 0 {
+			return fmt.Errorf("plan %q is prepaid, and credits need NATS", plan.Name)
+		}
+		if i := slices.IndexFunc(plan.Limits, func(l *policy.Limit) bool { return l.Unit == policy.Spend }); i >= 0 {
+			return fmt.Errorf("limit %q: a spend limit needs NATS, since ingest prices the usage", plan.Limits[i].Name)
+		}
+	}
 	d.compiling.Lock()
 	defer d.compiling.Unlock()
 	return d.installLocked(p, d.cfg.Secret)

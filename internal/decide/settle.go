@@ -97,6 +97,8 @@ func (c *Check) settle() {
 	e.Status, e.Duration = uint16(status), max(now.Sub(meter.Time(e.Time)), 0)
 	if e.Billed = billed; billed {
 		e.CU = final.CU
+	} else {
+		e.Limit = "" // any credits were given back
 	}
 	c.record()
 }

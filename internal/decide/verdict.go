@@ -10,7 +10,7 @@ import (
 	"github.com/weirmeter/weir/pkg/meter"
 )
 
-// Admit charges every limit or none. It blocks only for a lease, [meter.MaxWait] at most.
+// Admit charges every limit or none. It blocks only for a lease, [meter.MaxWait] at most for each.
 //
 // If it returns neither true nor a problem, a limit refused: the refusal is recorded, and [Check.Refusal] describes it.
 // If it returns true, call [Check.Open] next. A Check that was never identified is admitted unbilled.
@@ -25,8 +25,10 @@ func (c *Check) Admit() (admitted bool, p *problem.Problem) {
 	if c.caller != nil && c.ReadsBody() {
 		c.now = cfg.Clock.Now()
 	}
-	decision := cfg.Edge.Admit(c.now, c.claims)
-	if decision.Verdict == meter.Pending {
+	var decision meter.Decision
+	if c.caller != nil && c.caller.prepaid {
+		decision = c.pay()
+	} else if decision = cfg.Edge.Admit(c.now, c.claims); decision.Verdict == meter.Pending {
 		decision = c.await()
 	}
 	if decision.Verdict == meter.Unavailable {
@@ -39,11 +41,30 @@ func (c *Check) Admit() (admitted bool, p *problem.Problem) {
 			c.now = min(decision.At, cfg.Clock.Now()) // or a race for the counter would round the wait up a second
 		}
 		c.event.Limit = c.limits[c.refusing].Name
+		if charges.RefusalStatus(c.limits[c.refusing]) == noCredits.Status {
+			return false, noCredits
+		}
 		c.turnAway(events.Refused, http.StatusTooManyRequests)
 		return false, nil
 	}
 	c.totals.outcomes[events.Admitted].Add(1)
 	return true, nil
+}
+
+// pay decides the request of a caller with credits, which can wait for a lease of its quota and then for one of those.
+func (c *Check) pay() meter.Decision {
+	payment := charges.Payment{Claims: c.claims, Limits: c.limits}
+	decision, paid := payment.Admit(c.caller.credits, c.quote.Cost, func(claims []meter.Claim) meter.Decision {
+		c.claims = claims
+		if decision := c.d.cfg.Edge.Admit(c.now, claims); decision.Verdict != meter.Pending {
+			return decision
+		}
+		return c.await()
+	})
+	if c.claims, c.limits = payment.Claims, payment.Limits; decision.Verdict == meter.Admitted {
+		c.event.Limit = paid
+	}
+	return decision
 }
 
 func (c *Check) await() meter.Decision {
@@ -66,6 +87,10 @@ func (c *Check) review() {
 // Reject records that the request gets a problem. If its caller is known, Describe then tells how its limits stand.
 func (c *Check) Reject(p *problem.Problem) {
 	c.event.Time = int64(c.now)
+	if p == noCredits {
+		c.turnAway(events.Refused, p.Status)
+		return
+	}
 	if p.Status == http.StatusServiceUnavailable {
 		c.totals.unavailable.Add(1)
 	}

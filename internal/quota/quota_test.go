@@ -194,9 +194,9 @@ func TestQuotas(t *testing.T) {
 	})
 
 	t.Run("a policy or an override that no edge can hold is refused", func(t *testing.T) {
-		spend, err := policy.Parse("p", []byte("plans: {p: {price: {currency: USD}, limits: [{name: cap, spend: 5}]}}"))
+		spend, err := policy.Parse("p", []byte("plans: {p: {price: {currency: USD, base: 5}, limits: [{name: cap, spend: 5}]}}"))
 		expect.NoError(t, err)
-		expect.Contains(t, "spend", f.Admin("PUT", "/v1/policy", string(spend.Source)).Body, "cannot enforce a spend limit")
+		expect.Contains(t, "spend", f.Admin("PUT", "/v1/policy", string(spend.Source)).Body, "must be above 5")
 		expect.Contains(t, "override", f.Admin("PUT", "/v1/accounts/near", `{"overrides": {"tokens": 1000000001}}`).Body, "from 0 to 1000000000\"")
 	})
 }

@@ -35,8 +35,8 @@ type Reader struct {
 // NewReader returns a Reader. It sees what the mirror holds, so sync that first to see the latest change.
 func NewReader(m *accounts.Mirror, b *bus.Bus) *Reader { return &Reader{m, charges.NewBook(m), b} }
 
-// Account returns how an account stands against every limit that it can meet: its plan's, then the routes'. A limit
-// by key has a Standing for each of keys, which are some or all of [accounts.Mirror.ActiveKeys].
+// Account returns how an account stands against every limit that it can meet: its plan's, the routes', then its
+// credits. A limit by key has a Standing for each of keys, which are some or all of [accounts.Mirror.ActiveKeys].
 func (r *Reader) Account(ctx context.Context, a *accounts.Account, keys []accounts.Key, now time.Time) ([]Standing, error) {
 	rules := r.book.RulesAt(time.Time{})
 	if rules == nil {
@@ -46,7 +46,57 @@ func (r *Reader) Account(ctx context.Context, a *accounts.Account, keys []accoun
 	for _, l := range limitsOf(rules, a) {
 		standings = appendStandings(standings, rules, l, a, keys, now)
 	}
+	standings = appendCredits(standings, rules, a)
 	return standings, r.peek(ctx, standings, now)
+}
+
+// Credits returns how each of an account's credits stands.
+func (r *Reader) Credits(ctx context.Context, a *accounts.Account, now time.Time) ([]Standing, error) {
+	rules := r.book.RulesAt(time.Time{})
+	if rules == nil {
+		return nil, ErrNoPolicy
+	}
+	standings := appendCredits(nil, rules, a)
+	return standings, r.peek(ctx, standings, now)
+}
+
+// A Holder is an account, and the keys whose quotas are wanted.
+type Holder struct {
+	*accounts.Account
+	Keys []accounts.Key
+}
+
+// Allowances returns the holders' quotas that count by account or key, and their credits.
+func (r *Reader) Allowances(ctx context.Context, holders []Holder, now time.Time) (standings []Standing, err error) {
+	rules := r.book.RulesAt(time.Time{})
+	if rules == nil {
+		return nil, nil
+	}
+	for _, h := range holders {
+		standings = appendCredits(appendQuotas(standings, rules, h, now), rules, h.Account)
+	}
+	return standings, r.peek(ctx, standings, now)
+}
+
+func appendQuotas(dst []Standing, rules *charges.Rules, h Holder, now time.Time) []Standing {
+	for _, l := range limitsOf(rules, h.Account) {
+		if isOwnQuota(l) && (len(h.Keys) > 0 || !l.CountsBy(policy.Key)) {
+			dst = appendStandings(dst, rules, l, h.Account, h.Keys, now)
+		}
+	}
+	return dst
+}
+
+func appendCredits(dst []Standing, rules *charges.Rules, a *accounts.Account) []Standing {
+	for _, c := range rules.CreditsOf(a.Plan, rules.Caller(a.ID, ""), a.PursesAt(time.Time{})) {
+		period := a.Calendar.Period(meter.Lifetime, 0)
+		period.Start = meter.TimeOf(a.History[0].Since)
+		dst = append(dst, Standing{
+			Account: a.ID, Plan: a.Plan, Limit: c.Limit, Max: c.Limit.Quantity(c.Rule.Max), Period: period, Counted: true, Credit: &c,
+			claim: meter.Claim{Limit: c.Rule, Counter: c.Counter},
+		})
+	}
+	return dst
 }
 
 // Quotas yields every registered account's quotas that count by account or key, in order of account. It yields them in
@@ -64,11 +114,7 @@ func (r *Reader) Quotas(ctx context.Context, now time.Time) iter.Seq2[[]Standing
 		var standings []Standing
 		all := r.mirror.Accounts()
 		for i, a := range all {
-			for _, l := range limitsOf(rules, a) {
-				if isOwnQuota(l) && (len(keys[a.ID]) > 0 || !l.CountsBy(policy.Key)) {
-					standings = appendStandings(standings, rules, l, a, keys[a.ID], now)
-				}
-			}
+			standings = appendQuotas(standings, rules, Holder{a, keys[a.ID]}, now)
 			if len(standings) < part && i < len(all)-1 {
 				continue
 			}

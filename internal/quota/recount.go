@@ -13,7 +13,7 @@ import (
 
 // Recount returns, for each standing, what the ledger's events leave on it in its period. Each event is charged as it
 // was then, so the result equals Used unless requests are in flight or the ledger is behind. It is 0 for a standing
-// that is not a counted quota.
+// that is not a counted quota, and for a spend limit, which its statement accounts for.
 //
 // It reads the periods' raw events once, so give it all the standings together. progress may be nil.
 func (r *Reader) Recount(ctx context.Context, l *ledger.Ledger, standings []Standing, progress func(done, total uint64) error) ([]decimal.Decimal, error) {

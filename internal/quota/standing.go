@@ -6,6 +6,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/pkg/meter"
 	"github.com/weirmeter/weir/pkg/policy"
 )
@@ -23,6 +24,9 @@ type Standing struct {
 	Max decimal.Decimal
 	// Period is a quota's current period.
 	Period meter.Period
+
+	// Credit is set for prepaid credits, which have neither Reset nor RunsOut.
+	Credit *charges.Credit
 
 	// Counted is false for a limit that counts by something else than account and key. The rest is then zero.
 	Counted bool
@@ -46,12 +50,18 @@ func (s *Standing) Reached(share decimal.Decimal) bool {
 	return s.Counted && s.Used.GreaterThanOrEqual(s.Max.Mul(share))
 }
 
+// Counter names the counter, if Counted. Keys that were rotated into each other have the same one.
+func (s *Standing) Counter() meter.CounterID { return s.claim.Counter }
+
 // read takes the answer from the claim.
 func (s *Standing) read(now time.Time) {
 	cl := &s.claim
 	s.Used, s.Remaining = s.Limit.Quantity(cl.Used), s.Limit.Quantity(cl.Remaining)
 	if s.Share = 1; cl.Limit.Capacity() > 0 {
 		s.Share = float64(cl.Used) / float64(cl.Limit.Capacity())
+	}
+	if s.Credit != nil {
+		return
 	}
 	if cl.Limit.Kind.IsQuota() {
 		start := max(s.Period.Start, meter.TimeOf(s.since))

@@ -37,7 +37,7 @@ type Config struct {
 	// Progress, if set, is told now and then how many events have been read, of about how many.
 	Progress func(done, total uint64) error
 	// Observe, if set, is given each replayed event of the range, as it was and as it would have been: with the outcome,
-	// cost and billing that Policy gives it. Both are valid only during the call. It is the place to price the usage.
+	// cost and billing that Policy gives it. Both are valid only during the call.
 	Observe func(recorded, replayed *ledger.Event)
 }
 
@@ -57,12 +57,17 @@ func Run(ctx context.Context, c Config) (*Report, error) {
 		tally:  tally{accounts: map[string]*Outcome{}},
 		doubts: doubts{},
 		routes: map[routeKey]routing{},
+		bills:  map[billKey]*bill{},
 	}
 	start := warmUpStart(r.rules, c.Mirror.Accounts(), c.From)
+	if err := r.spendEarlier(ctx, start); err != nil {
+		return nil, err
+	}
 	if err := c.Ledger.Scan(ctx, ledger.Scan{From: start, To: c.To, Progress: c.Progress}, r.take); err != nil {
 		return nil, err
 	}
 	report := r.tally.report()
+	report.Bills, report.Totals = r.priceBills()
 	report.From, report.To, report.WarmedFrom, report.Caveats = c.From, c.To, start, r.caveats(report)
 	return report, nil
 }
@@ -79,12 +84,15 @@ type run struct {
 	tally      tally
 	doubts     doubts
 	routes     map[routeKey]routing
+	bills      map[billKey]*bill
+	billed     int // how many bills and values of unique meters are held
 
 	// These keep their memory from one event to the next.
 	replayed  ledger.Event
 	met       []*policy.Limit
 	limits    []*policy.Limit // of the claims
 	claims    []meter.Claim
+	credits   charges.Credits
 	shadow    []string
 	adjusting []meter.Charge
 }
@@ -111,8 +119,10 @@ func (r *run) take(e *ledger.Event) error {
 		r.request(&r.replayed.Event, false)
 	}
 	r.doubts.add(e.Voided, voided, "")
-	if inRange && r.Observe != nil {
-		r.Observe(e, &r.replayed)
+	if inRange {
+		if r.bill(e, &r.replayed); r.Observe != nil {
+			r.Observe(e, &r.replayed)
+		}
 	}
 	return r.sweep(now)
 }
@@ -125,13 +135,13 @@ func (r *run) sweep(now meter.Time) error {
 	r.edge.Changed() // or the edge keeps every charge to a quota
 	r.edge.Sweep(now)
 	counters := r.edge.Len()
-	if r.untilSweep = max(sweepEvery, counters/4); counters+len(r.inFlight)+len(r.tally.accounts) > maxHeld {
+	if r.untilSweep = max(sweepEvery, counters/4); counters+len(r.inFlight)+len(r.tally.accounts)+r.billed > maxHeld {
 		return ErrTooLarge
 	}
 	return nil
 }
 
-// outside charges an outside event, as a request that nothing refuses and that is settled at once.
+// outside charges an outside event.
 func (r *run) outside(e *ledger.Event) {
 	at := time.Unix(0, e.Time)
 	account := r.Mirror.Account(e.Account)
@@ -139,15 +149,17 @@ func (r *run) outside(e *ledger.Event) {
 		Account: e.Account, Type: e.Type, Time: at, Received: at, Fields: e.Fields,
 	}, account)
 	for _, c := range r.adjusting {
-		open := *c.Limit
-		open.Afterwards = false
-		claims := []meter.Claim{{Limit: &open, Counter: c.Counter}}
-		if account != nil {
-			claims[0].Calendar = account.Calendar
-		}
-		r.edge.Admit(c.At, claims)
-		r.edge.Settle(c.At, &claims[0], c.Amount)
+		r.charge(c, r.calendar(e.Account))
 	}
+}
+
+// charge makes an adjustment, as a request that nothing refuses and that is settled at once.
+func (r *run) charge(c meter.Charge, calendar *meter.Calendar) {
+	open := *c.Limit
+	open.Afterwards = false
+	claims := []meter.Claim{{Limit: &open, Counter: c.Counter, Calendar: calendar}}
+	r.edge.Admit(c.At, claims)
+	r.edge.Settle(c.At, &claims[0], c.Amount)
 }
 
 // A settlement is a claim of a request in flight, and what the request will leave on it.

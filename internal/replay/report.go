@@ -15,6 +15,8 @@ type Report struct {
 	WarmedFrom time.Time `json:"warmed_from" doc:"Where reading began, so that counters hold the use from before the range."`
 	Counts
 	Accounts []*Outcome `json:"accounts" nullable:"false" doc:"Those with any refusal, the most newly refused first."`
+	Bills    []Bill     `json:"bills" nullable:"false" doc:"Those that change, by currency, the largest change first."`
+	Totals   []Bill     `json:"bill_totals" nullable:"false" doc:"Of all accounts, for each currency."`
 	Caveats  []string   `json:"caveats" nullable:"false" doc:"What this replay could not know."`
 }
 

@@ -21,7 +21,7 @@ func (r *run) request(e *events.Event, inRange bool) {
 	if then == nil {
 		then = r.rules
 	}
-	was, reported := e.Outcome, e.Billed && e.CU != e.Reserved
+	was, refusedBy, reported := e.Outcome, e.Limit, e.Billed && e.CU != e.Reserved
 	route := r.route(then, e)
 	quote, known := route.quote(e)
 	r.doubts.add(inRange && !known, unpriced, route.Pattern)
@@ -39,17 +39,21 @@ func (r *run) request(e *events.Event, inRange bool) {
 		return
 	}
 	r.claim(then, e, quote, inRange)
+	if was == events.Refused && r.stillCapped(then, e.Plan, refusedBy) {
+		turnAway(e, refusedBy, http.StatusTooManyRequests)
+		return
+	}
 	for i := range r.claims {
-		if e.Call == "batch" && charges.NeverFits(&r.claims[i]) {
+		if e.Call == "batch" && charges.NeverFits(&r.claims[i]) && !r.credits.Extend(r.limits[i]) {
 			turnAway(e, r.limits[i].Name, http.StatusRequestEntityTooLarge)
 			return
 		}
 	}
-	decision := r.edge.Admit(meter.Time(e.Time), r.claims)
+	decision := r.admit(e, quote)
 	var refusing int
 	refusing, r.shadow = charges.Review(r.claims, r.limits, r.shadow[:0])
 	if e.Shadow = r.shadow; decision.Verdict != meter.Admitted {
-		turnAway(e, r.limits[refusing].Name, http.StatusTooManyRequests)
+		turnAway(e, r.limits[refusing].Name, uint16(charges.RefusalStatus(r.limits[refusing])))
 		return
 	}
 	if was != events.Admitted {
@@ -58,6 +62,8 @@ func (r *run) request(e *events.Event, inRange bool) {
 	end.Billed = !r.rules.Unbilled.Has(end.Status)
 	if e.Status, e.Billed = uint16(end.Status), end.Billed; e.Billed {
 		e.CU = end.Cost.CU
+	} else {
+		e.Limit = ""
 	}
 	for i, cl := range r.claims {
 		if amount := end.Leaves(r.limits[i]); amount != cl.Cost || cl.Limit.Deferred {
@@ -85,12 +91,14 @@ func (r *run) claim(then *charges.Rules, e *events.Event, quote policy.Cost, inR
 		}
 	}
 	who := r.book.Caller(r.rules, e)
+	r.credits = r.rules.CreditsOf(e.Plan, who, account.PursesAt(time.Unix(0, e.Time)))
 	onSocket := e.Method == http.MethodGet && e.Call != ""
 	r.met, r.limits, r.claims = r.rules.AppendLimits(r.met[:0], e.Route, e.Plan), r.limits[:0], r.claims[:0]
 	for _, l := range r.met {
 		if onSocket && l.Rule.Kind == meter.Concurrent {
 			continue
 		}
+		r.doubts.add(inRange && l.Unit == policy.Spend, unpricedCap, l.Name)
 		id, ok := r.rules.Counter(l, who, e)
 		if !ok || l.CountsBy(policy.Person) && !slices.Equal(then.Identify.Person, r.rules.Identify.Person) {
 			r.doubts.add(inRange, uncounted, l.Name)

@@ -84,6 +84,7 @@ func (p *parser) top(root *item) {
 	for _, it := range p.mapping(fields["plans"]) {
 		policy.Plans[it.name] = p.plan(it)
 	}
+	p.credits()
 
 	policy.TrustedProxies = p.networks(fields["trusted_proxies"])
 	policy.Refusal = p.refusal(fields["refusal"])
@@ -111,8 +112,8 @@ func (p *parser) top(root *item) {
 
 func (p *parser) plan(it *item) *Plan {
 	p.checkName(it.line, "plan", it.name)
-	fields := p.fields(it, "a plan", "limits", "price")
-	plan := &Plan{Name: it.name, Price: p.price(fields["price"])}
+	fields := p.fields(it, "a plan", "limits", "price", "prepaid")
+	plan := &Plan{Name: it.name, Price: p.price(fields["price"]), Prepaid: p.prepaid(fields["prepaid"])}
 	for _, entry := range p.limitList(fields["limits"]) {
 		l := p.limit(entry, plan.Price)
 		if l == nil {

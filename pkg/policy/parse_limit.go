@@ -57,7 +57,7 @@ func (p *parser) limit(it *item, price *Price) *Limit {
 	rule.Shadow = p.flag(fields["shadow"])
 	sync := p.word(fields["sync"], "async", "strict")
 	if sync == 1 && rule.Afterwards {
-		p.at(fields["sync"].line, "a limit on a meter cannot be strict, since its use is known only afterwards")
+		p.at(fields["sync"].line, "a limit on a meter or on spend cannot be strict, since its use is known only afterwards")
 	}
 	rule.Strict = !rule.Shadow && !rule.Afterwards && (sync == 1 || sync < 0 && (rule.Kind.IsQuota() || rule.Lockout > 0))
 	return l
@@ -84,7 +84,7 @@ func (p *parser) limitAmount(l *Limit, it *item, fields map[string]*item, price 
 			return
 		}
 		spend, _ := p.number(amount, price.Digits)
-		l.digits = price.Digits
+		l.digits, l.Rule.Afterwards = price.Digits, true
 		if l.Rule.Max = clampAmount(spend.Shift(l.digits)); l.Rule.Max == meter.MaxAmount {
 			p.at(amount.line, "spend must be below %d of the currency's minor unit", int64(meter.MaxAmount))
 		}

@@ -104,7 +104,7 @@ func TestLimitRules(t *testing.T) {
 		{"cu: 1, per: month, shadow: true", "[account]", meter.Limit{Kind: meter.Month, Max: 1, Shadow: true}},
 		{"concurrent: 4, by: global", "[global]", meter.Limit{Kind: meter.Concurrent, Max: 4}},
 		{"requests: 5, per: 1m, count: 4xx, lockout: 1h", "[key]", meter.Limit{Max: 5, Per: time.Minute, Lockout: time.Hour, Deferred: true, Strict: true}},
-		{"spend: 12.50", "[account]", meter.Limit{Kind: meter.Month, Max: 1250, Strict: true}},
+		{"spend: 12.50", "[account]", meter.Limit{Kind: meter.Month, Max: 1250, Afterwards: true}},
 		{"meter: jobs, max: 7, per: 1h", "[account]", meter.Limit{Afterwards: true, Max: 7, Per: time.Hour}},
 	} {
 		l := parse(t, "meters: {jobs: {event: job}}\n"+withLimit(c.fields)).Plans["a"].Limit("l")

@@ -22,6 +22,8 @@ type Policy struct {
 	Routes []*Route
 	// Limits holds every limit of the routes and plans, at its [Limit.Index].
 	Limits []*Limit
+	// Credits holds a limit for each meter that can be prepaid: see [Policy.Credit]. Their indexes follow those of Limits.
+	Credits []*Limit
 	// Meters holds the file's own meters, not the built-in ones.
 	Meters  map[string]*Meter
 	Refusal *Refusal
@@ -82,6 +84,8 @@ type Plan struct {
 	Limits []*Limit
 	// Price is nil for a plan that is not billed.
 	Price *Price
+	// Prepaid names the meters whose use needs credits, beyond any quota.
+	Prepaid []string
 	// ReadsBody says that some limit counts by a field of the body.
 	ReadsBody bool
 }

@@ -15,7 +15,7 @@ func (l *Limit) Counts() string {
 	return l.Unit.String()
 }
 
-// Per returns the limit's window or period as a policy would spell it, or "" for a concurrent limit.
+// Per returns the limit's window or period as a policy would spell it, or "" for a concurrent limit or credits.
 func (l *Limit) Per() string {
 	switch kind := l.Rule.Kind; {
 	case kind == meter.Day:

@@ -1,4 +1,4 @@
-// Package ingestapi is the part of the API that changes things: the policy, accounts, keys, outside events and voids.
+// Package ingestapi is the part of the API that changes things: the policy, accounts, keys, credits, outside events and voids.
 package ingestapi
 
 import (
@@ -32,6 +32,8 @@ func (p Part) Mount(s *api.Server) {
 	p.mountImports(s.Admin)
 	p.mountEvents(s.Admin)
 	p.mountVoids(s.Admin)
+	p.mountCredits(s.Admin)
+	p.mountWebhooks(s.Admin)
 }
 
 // Paging selects one page of a list.

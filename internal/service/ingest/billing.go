@@ -14,7 +14,8 @@ import (
 
 // BillingFlags are the flags for billing, of both ingest and `weir up`.
 type BillingFlags struct {
-	Stripe stripe.Config `embed:"" prefix:"stripe-" group:"Stripe"`
+	Stripe   stripe.Config `embed:"" prefix:"stripe-" group:"Stripe"`
+	Webhooks WebhookFlags  `embed:"" prefix:"webhook-" group:"Webhooks"`
 }
 
 func (in *Ingest) startBilling(p *daemon.Process, f BillingFlags) error {

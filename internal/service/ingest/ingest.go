@@ -77,6 +77,9 @@ func Start(ctx context.Context, p *daemon.Process, c Config) (in *Ingest, err er
 	if err := in.startBilling(p, c.BillingFlags); err != nil {
 		return nil, err
 	}
+	if err := in.startWatch(p, c.Webhooks); err != nil {
+		return nil, err
+	}
 	p.API.Require("NATS", func(context.Context) bool { return in.Bus.Connected() })
 	p.API.Measure(in.measure)
 	return in, nil

@@ -1,0 +1,89 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	webhookStream   = "WEIR_WEBHOOKS"
+	webhookConsumer = "senders"
+	queuedPrefix    = "weir.webhook.queued."
+	failedPrefix    = "weir.webhook.failed."
+
+	// WebhookMemory is how long a webhook is kept, and so how long its id is not queued again. It outlasts any period.
+	WebhookMemory = 90 * 24 * time.Hour
+	// WebhookHold is how long a sender may hold a webhook before another is given it.
+	WebhookHold = 30 * time.Second
+)
+
+func init() {
+	streams = append(streams, jetstream.StreamConfig{
+		Name:        webhookStream,
+		Description: "Weir's webhooks: waiting, sent and failed",
+		Subjects:    []string{queuedPrefix + "*", failedPrefix + "*"},
+		MaxAge:      WebhookMemory,
+	})
+}
+
+// QueueWebhook stores a webhook unless one with its id, which must be letters, digits and _, is stored already.
+func (b *Bus) QueueWebhook(ctx context.Context, id string, data []byte) error {
+	return b.publishOnce(ctx, queuedPrefix+id, data)
+}
+
+// FailWebhook records that a webhook was given up.
+func (b *Bus) FailWebhook(ctx context.Context, id string, data []byte) error {
+	return b.publishOnce(ctx, failedPrefix+id, data)
+}
+
+func (b *Bus) publishOnce(ctx context.Context, subject string, data []byte) error {
+	_, err := b.js.Publish(ctx, subject, data, jetstream.WithExpectLastSequencePerSubject(0))
+	if err != nil && errorCode(err) != jetstream.JSErrCodeStreamWrongLastSequence {
+		return fmt.Errorf("store a webhook: %w", err)
+	}
+	return nil
+}
+
+// WebhookQueue opens the consumer that all senders share. It counts each webhook's attempts and holds its next one back,
+// across restarts.
+func (b *Bus) WebhookQueue(ctx context.Context) (jetstream.Consumer, error) {
+	c, err := b.js.CreateOrUpdateConsumer(ctx, webhookStream, jetstream.ConsumerConfig{
+		Durable: webhookConsumer, FilterSubject: queuedPrefix + "*", AckPolicy: jetstream.AckExplicitPolicy, AckWait: WebhookHold,
+		MaxAckPending: -1, // Those that wait for a retry must not hold up new ones.
+	})
+	if err != nil {
+		return nil, fmt.Errorf("open the queue of webhooks: %w", err)
+	}
+	return c, nil
+}
+
+// WebhooksWaiting counts the webhooks that are neither delivered nor given up.
+func (b *Bus) WebhooksWaiting(ctx context.Context) (uint64, error) {
+	c, err := b.js.Consumer(ctx, webhookStream, webhookConsumer)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return 0, nil
+	} else if err != nil {
+		return 0, fmt.Errorf("read the queue of webhooks: %w", err)
+	}
+	return c.CachedInfo().NumPending + uint64(c.CachedInfo().NumAckPending), nil
+}
+
+// FailedWebhooks returns up to limit records that follow a place, oldest first, and the place of the last if more follow.
+func (b *Bus) FailedWebhooks(ctx context.Context, after uint64, limit int) (records [][]byte, next uint64, err error) {
+	s, err := b.js.Stream(ctx, webhookStream)
+	for err == nil {
+		var m *jetstream.RawStreamMsg
+		if m, err = s.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(failedPrefix+"*")); errors.Is(err, jetstream.ErrMsgNotFound) {
+			return records, 0, nil
+		} else if err == nil && len(records) == limit {
+			return records, after, nil
+		} else if err == nil {
+			records, after = append(records, m.Data), m.Sequence
+		}
+	}
+	return nil, 0, fmt.Errorf("read the failed webhooks: %w", err)
+}
