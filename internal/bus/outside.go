@@ -123,29 +123,3 @@ func (b *Bus) AwaitOutside(ctx context.Context) error {
 	}
 	return err
 }
-
-// AwaitLog waits until the ledger has every message that the log now holds.
-func (b *Bus) AwaitLog(ctx context.Context) error {
-	last, err := b.LastSeq(ctx)
-	if err != nil {
-		return err
-	}
-	for {
-		c, err := b.js.Consumer(ctx, LogStream, writersConsumer)
-		if err != nil {
-			return fmt.Errorf("read the writers' progress: %w", err)
-		}
-		if info := c.CachedInfo(); info.AckFloor.Stream >= last || info.NumPending == 0 && info.NumAckPending == 0 {
-			return nil
-		}
-		if !pause(ctx) {
-			return ctx.Err()
-		}
-	}
-}
-
-// Stored returns when the log stored the message, by the same clock as an OutsideMessage's.
-func (m Message) Stored() time.Time {
-	meta, _ := m.msg.Metadata() // Fetch has read it once.
-	return meta.Timestamp
-}

@@ -52,6 +52,12 @@ type Message struct {
 	msg jetstream.Msg
 }
 
+// Stored returns when the log stored the message, by the same clock as an OutsideMessage's.
+func (m Message) Stored() time.Time {
+	meta, _ := m.msg.Metadata() // Fetch has read it once.
+	return meta.Timestamp
+}
+
 // Ack says that the ledger has the message for good. It does not wait: a lost Ack leads to a repeat.
 func (m Message) Ack() error { return m.msg.Ack() }
 
@@ -114,10 +120,40 @@ func (r *LogReader) pull(dst []Message, limit int, options ...jetstream.FetchOpt
 
 // Lag counts the messages that no writer has acknowledged, delivered or not.
 func (r *LogReader) Lag(ctx context.Context) (uint64, error) {
-	// Consumer.Info would write to the consumer that Fetch is reading.
-	c, err := r.bus.js.Consumer(ctx, LogStream, writersConsumer)
+	last, err := r.bus.LastSeq(ctx)
 	if err != nil {
-		return 0, fmt.Errorf("read the writers' lag: %w", err)
+		return 0, err
 	}
-	return c.CachedInfo().NumPending + uint64(c.CachedInfo().NumAckPending), nil
+	return r.bus.unwritten(ctx, last)
+}
+
+// AwaitLog waits until the ledger has every message that the log now holds.
+func (b *Bus) AwaitLog(ctx context.Context) error {
+	last, err := b.LastSeq(ctx)
+	if err != nil {
+		return err
+	}
+	for {
+		if n, err := b.unwritten(ctx, last); err != nil || n == 0 {
+			return err
+		}
+		if !pause(ctx) {
+			return ctx.Err()
+		}
+	}
+}
+
+// unwritten is 0 only once the writers have acknowledged every message up to last. It may count later ones too.
+// The server's NumPending will not do: it learns of a message only after the publisher has its acknowledgement.
+func (b *Bus) unwritten(ctx context.Context, last uint64) (uint64, error) {
+	// Consumer.Info would write to the consumer that Fetch is reading.
+	c, err := b.js.Consumer(ctx, LogStream, writersConsumer)
+	if err != nil {
+		return 0, fmt.Errorf("read the writers' progress: %w", err)
+	}
+	info := c.CachedInfo()
+	if info.AckFloor.Stream >= last {
+		return 0, nil
+	}
+	return last - min(last, info.Delivered.Stream) + uint64(info.NumAckPending), nil
 }

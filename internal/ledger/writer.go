@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -87,23 +88,12 @@ func (w *Writer) Run(ctx context.Context) error {
 	return nil
 }
 
-// Drain waits until the ledger has every message of the log, or ctx ends. A Writer must be running.
+// Drain waits until the ledger has every message that the log now holds, or ctx ends. A Writer must be running.
 func (w *Writer) Drain(ctx context.Context) error {
-	reader, err := w.bus.LogReader(ctx)
-	if err != nil {
-		return err
+	if err := w.ledger.retry(ctx, "wait for the writers", func() error { return w.bus.AwaitLog(ctx) }); err != nil {
+		return fmt.Errorf("the log still holds messages that the ledger lacks, and keeps them: %w", cmp.Or(ctx.Err(), err))
 	}
-	for poll := time.Tick(20 * time.Millisecond); ; {
-		lag, err := reader.Lag(ctx)
-		if err == nil && lag == 0 {
-			return nil
-		}
-		select {
-		case <-poll:
-		case <-ctx.Done():
-			return fmt.Errorf("the log still holds messages that the ledger lacks, and keeps them: %w", ctx.Err())
-		}
-	}
+	return nil
 }
 
 // Stats may be called at any time.
