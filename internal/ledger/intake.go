@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// A round takes at most about this much. One look-up of its digests can read the whole index, so fewer are cheaper.
+	// A round takes at most about this much. One that is full of repeats reads the whole index, so fewer are cheaper.
 	roundMessages = 2000
 	roundBytes    = 24 << 20
 	// roundEvery is the least time from one round's start to the next's, unless a backlog remains.
@@ -33,6 +33,8 @@ type Intake struct {
 	bus    *bus.Bus
 	mirror *accounts.Mirror
 	book   *charges.Book
+	// sieve is nil until a round is large enough to need one.
+	sieve *sieve
 
 	kept, repeats, setAside atomic.Uint64
 }
@@ -120,15 +122,25 @@ func (in *Intake) apply(ctx context.Context, boot uint64, messages []bus.Outside
 	if err := in.mirror.Sync(ctx); err != nil {
 		return 0, err
 	}
+	first := messages[0].Seq
+	if !in.sieve.serves(boot, first) {
+		in.sieve = nil
+	}
 	var entries []entry
 	for _, m := range messages {
 		e := readEntry(m)
 		if e.void != nil && len(entries) == 0 {
+			in.sieve.sift(nil, m.Seq)
 			return m.Seq, in.applyVoid(ctx, boot, e)
 		} else if e.void != nil {
 			break
 		}
 		entries = append(entries, e)
+	}
+	if in.sieve == nil && countEvents(entries) >= sieveFrom {
+		if in.sieve, err = in.ledger.loadSieve(ctx, boot, first); err != nil {
+			return 0, err
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, insertTimeout)
 	defer cancel()
@@ -136,7 +148,7 @@ func (in *Intake) apply(ctx context.Context, boot uint64, messages []bus.Outside
 }
 
 func (in *Intake) applyEvents(ctx context.Context, boot uint64, entries []entry) error {
-	kept, err := in.ledger.keep(ctx, boot, entries)
+	kept, err := in.ledger.keep(ctx, boot, entries, in.sieve)
 	if err != nil {
 		return err
 	}

@@ -109,7 +109,7 @@ func TestCrashesAndAPausedIntakeChangeNothing(t *testing.T) {
 	backlog, messages := p.backlog()
 
 	// One Intake dies in the middle of an insert, and another before it can report its charges.
-	kept, err := p.keep(t.Context(), backlog.Boot, []entry{readEntry(messages[0]), readEntry(messages[1])})
+	kept, err := p.keep(t.Context(), backlog.Boot, []entry{readEntry(messages[0]), readEntry(messages[1])}, nil)
 	check(t, err)
 	check(t, p.insertOutside(t.Context(), kept[3:]))
 	check(t, p.insertOutside(t.Context(), kept[:1]))
@@ -184,6 +184,15 @@ func TestExpiredMonthsAnswerFromFrozenRollupsOrNotAtAll(t *testing.T) {
 	raw := "SELECT (SELECT count() FROM event_rows) + (SELECT count() FROM outside_rows) + 0"
 	check(t, p.Expire(t.Context(), at("2024-03-20T00:00:00Z"), meters))
 	expect.Equal(t, "raw rows just after the freeze", *scalar[*uint64](t, p.Ledger, raw), 4)
+	for _, v := range []Void{
+		{Source: "s", Event: at("2024-01-10T12:05:00Z").String()},
+		{Account: "acme", From: to.Add(-1), To: lastTime},
+		{Source: "s", Event: at("2024-03-10T12:05:00Z").String(), Oldest: at("2024-03-20T00:00:00Z")},
+	} {
+		if _, _, err := p.SendVoid(t.Context(), p.bus, v); !errors.Is(err, ErrVoidExpired) {
+			t.Errorf("%+v gave %v", v, err)
+		}
+	}
 	check(t, p.conn.Exec(t.Context(), "INSERT INTO seals SELECT * REPLACE (sealed - 3600 AS sealed) FROM seals"))
 	check(t, p.Expire(t.Context(), at("2024-03-20T00:00:00Z"), meters))
 	expect.Equal(t, "raw rows", *scalar[*uint64](t, p.Ledger, raw), 2)

@@ -38,6 +38,9 @@ type outsideRow struct {
 
 // find calls visit for stored events that may have one of the digests, and for all that do.
 func (l *Ledger) find(ctx context.Context, heads []uint64, visit func(digest, rowID, time.Time)) error {
+	if len(heads) == 0 {
+		return nil
+	}
 	wanted, err := ext.NewTable("wanted", ext.Column("digest", "UInt64"))
 	if err != nil {
 		return err
@@ -56,15 +59,10 @@ func (l *Ledger) find(ctx context.Context, heads []uint64, visit func(digest, ro
 }
 
 // keep returns the events that come first with their source and id. Only such events are ever stored, so the answer
-// is the same whether or not these entries, or later ones, are already stored in whole or in part.
-func (l *Ledger) keep(ctx context.Context, boot uint64, entries []entry) ([]outsideRow, error) {
-	count := 0
-	for _, e := range entries {
-		count += len(e.events)
-	}
-	if count == 0 {
-		return nil, nil
-	}
+// is the same whether or not these entries, or later ones, are already stored in whole or in part. The sieve is
+// nil, or serves the first entry.
+func (l *Ledger) keep(ctx context.Context, boot uint64, entries []entry, s *sieve) ([]outsideRow, error) {
+	count := countEvents(entries)
 	rows, heads, index := make([]outsideRow, 0, count), make([]uint64, 0, count), make(map[digest]int, count)
 	for _, e := range entries {
 		for i := range e.events {
@@ -76,7 +74,7 @@ func (l *Ledger) keep(ctx context.Context, boot uint64, entries []entry) ([]outs
 			}
 		}
 	}
-	err := l.find(ctx, heads, func(d digest, first rowID, _ time.Time) {
+	err := l.find(ctx, s.sift(heads, entries[len(entries)-1].Seq), func(d digest, first rowID, _ time.Time) {
 		if i, ok := index[d]; ok && rows[i].rowID == first {
 			rows[i].stored = true
 		} else if ok {

@@ -69,6 +69,13 @@ type entry struct {
 	fault  error
 }
 
+func countEvents(entries []entry) (count int) {
+	for _, e := range entries {
+		count += len(e.events)
+	}
+	return count
+}
+
 func readEntry(m bus.OutsideMessage) entry {
 	e, r, all := entry{OutsideMessage: m}, wire.NewReader(m.Data), string(m.Data)
 	text := func() string { // Every text shares one allocation.

@@ -29,6 +29,13 @@ func Retention(wanted time.Duration, p *policy.Policy) time.Duration {
 	return max(wanted, longestPeriod+p.CloseAfter)
 }
 
+// Unfrozen returns the end of the last frozen month, or the start of 1970. Only from then on can a late event or a void
+// change an answer, and only from then on are raw events sure to be there.
+func (l *Ledger) Unfrozen(ctx context.Context) (since time.Time, err error) {
+	err = l.conn.QueryRow(ctx, "SELECT max(addMonths(start, 1)) FROM seals WHERE level = 'month'").Scan(&since)
+	return since.UTC(), err
+}
+
 // Expire freezes the rollups in each UTC month that ended by the time given, and on a later call drops that month's raw
 // events. Of the policy's meters only those given can still answer there.
 func (l *Ledger) Expire(ctx context.Context, before time.Time, meters map[string]*policy.Meter) error {

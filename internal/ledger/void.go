@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weirmeter/weir/internal/bus"
@@ -19,6 +20,8 @@ type Void struct {
 	// Account, From and To select events, and Type, if not empty, narrows them. Requests have the type "request".
 	Account, Type string
 	From, To      time.Time
+	// Oldest is where retention begins. SendVoid refuses to reach back past it, or into a frozen month.
+	Oldest time.Time
 
 	// Made and Events are the ledger's: when it accepted the void, and how many events it cancelled that no earlier one had.
 	Made   time.Time
@@ -28,6 +31,7 @@ type Void struct {
 // The errors of SendVoid.
 var (
 	ErrNoEvent     = errors.New("the ledger has no event with that source and id")
+	ErrVoidExpired = errors.New("the void reaches back past the ledger's retention")
 	ErrVoidDiffers = errors.New("a different void has that id")
 	ErrVoidPending = errors.New("the void is accepted, and not yet applied")
 )
@@ -57,6 +61,9 @@ func (l *Ledger) SendVoid(ctx context.Context, b *bus.Bus, v Void) (_ Void, crea
 				return v, false, err
 			}
 		}
+		if err := l.checkReach(ctx, v); err != nil {
+			return v, false, err
+		}
 		if err := b.PublishOutside(ctx, encodeVoid(v)); err != nil {
 			return v, false, err
 		}
@@ -71,6 +78,15 @@ func (l *Ledger) SendVoid(ctx context.Context, b *bus.Bus, v Void) (_ Void, crea
 		return v, false, ErrVoidDiffers
 	}
 	return stored, created, nil
+}
+
+func (l *Ledger) checkReach(ctx context.Context, v Void) error {
+	unfrozen, err := l.Unfrozen(ctx)
+	oldest := slices.MaxFunc([]time.Time{v.Oldest, unfrozen}, time.Time.Compare)
+	if err == nil && v.From.Before(oldest) {
+		return fmt.Errorf("%w, which begins at %s", ErrVoidExpired, oldest.UTC().Format(time.RFC3339))
+	}
+	return err
 }
 
 // locate fills in the account and the time of the event that a void names, once the ledger has all that were accepted.

@@ -58,7 +58,7 @@ func (p Part) mountVoids(a huma.API) {
 	}, p.listVoids)
 }
 
-func (v NewVoid) check(oldest time.Time) error {
+func (v NewVoid) check() error {
 	var cause string
 	one := v.Source != "" && v.ID != "" && v.Account == "" && v.Type == "" && v.From.IsZero() && v.To.IsZero()
 	switch {
@@ -70,8 +70,6 @@ func (v NewVoid) check(oldest time.Time) error {
 		cause = "give either an event's source and id, or an account with from and to"
 	case !v.From.Before(v.To):
 		cause = "from must be before to"
-	case v.From.Before(oldest):
-		cause = "from is older than the ledger's retention, which begins at " + oldest.UTC().Format(time.RFC3339)
 	default:
 		return nil
 	}
@@ -80,7 +78,7 @@ func (v NewVoid) check(oldest time.Time) error {
 
 func (p Part) void(ctx context.Context, in *struct{ Body NewVoid }) (*stored[Void], error) {
 	v := in.Body
-	if err := v.check(p.oldest()); err != nil {
+	if err := v.check(); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, voidWait)
@@ -91,6 +89,7 @@ func (p Part) void(ctx context.Context, in *struct{ Body NewVoid }) (*stored[Voi
 	}
 	made, created, err := l.SendVoid(ctx, p.Bus, ledger.Void{
 		ID: v.VoidID, Reason: v.Reason, Source: v.Source, Event: v.ID, Account: v.Account, Type: v.Type, From: v.From, To: v.To,
+		Oldest: p.oldest(),
 	})
 	shown := voidOf(made)
 	if shown.Pending = errors.Is(err, ledger.ErrVoidPending); shown.Pending {
@@ -123,6 +122,8 @@ func voidError(err error) error {
 		return nil
 	case errors.Is(err, ledger.ErrNoEvent):
 		return huma.Error404NotFound(err.Error())
+	case errors.Is(err, ledger.ErrVoidExpired):
+		return huma.Error422UnprocessableEntity(err.Error())
 	case errors.Is(err, ledger.ErrVoidDiffers):
 		return huma.Error409Conflict(err.Error())
 	}
