@@ -85,13 +85,19 @@ type view struct {
 	ledger *ledger.Ledger
 	*Terms
 	now time.Time
+	// unfrozen is the time before which the ledger's raw events have expired.
+	unfrozen time.Time
 	// fingerprints are by UTC month.
 	fingerprints map[time.Time]uint64
 }
 
 func (b *Books) view(ctx context.Context) (*view, error) {
 	terms, err := b.Terms(ctx)
-	return &view{b.Ledger, terms, b.Now(), map[time.Time]uint64{}}, err
+	v := &view{ledger: b.Ledger, Terms: terms, now: b.Now(), fingerprints: map[time.Time]uint64{}}
+	if err == nil {
+		v.unfrozen, err = b.Ledger.Unfrozen(ctx)
+	}
+	return v, err
 }
 
 // selected yields what each makes of every page of a selection.

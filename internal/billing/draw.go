@@ -6,11 +6,14 @@ import (
 	"time"
 )
 
-// Lookback is how long after its start a closed period is still adjusted. It is within the ledger's retention of raw
-// events: a recomputation without them would refund the period.
+// Lookback is how long after its start a closed period is still adjusted. It is within the ledger's default retention.
 const Lookback = 399 * 24 * time.Hour
 
-func (v *view) horizon() time.Time { return v.now.Add(-Lookback) }
+// horizon is the earliest start of a period that is still adjusted, or closed by a sweep. A recomputation without the raw
+// events could fail, or refund the period.
+func (v *view) horizon() time.Time {
+	return slices.MaxFunc([]time.Time{v.now.Add(-Lookback), v.unfrozen}, time.Time.Compare)
+}
 
 // bodiesSince returns the start of the oldest statement that drawing a period may need.
 func (v *view) bodiesSince(period string) time.Time {

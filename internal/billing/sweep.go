@@ -1,8 +1,10 @@
 package billing
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -14,10 +16,16 @@ import (
 // one goroutine.
 type Sweeper struct {
 	*Closer
-	// cutoff is that of the last sweep that succeeded, and seen the fingerprints of the months before it.
+	// cutoff is that of the last whole sweep, seen the fingerprints of the months before it, and failed the accounts
+	// that it could not close.
 	cutoff time.Time
 	seen   map[time.Time]uint64
+	failed []string
 }
+
+// mostIsolated is how many failing accounts one sweep tells apart from their pages. A fault that hits more is not theirs,
+// and would cost queries for each.
+const mostIsolated = 100
 
 // Run sweeps until ctx ends: every minute, or sooner under a shorter close_after.
 func (s *Sweeper) Run(ctx context.Context) error {
@@ -40,7 +48,8 @@ func (s *Sweeper) Run(ctx context.Context) error {
 }
 
 // Sweep closes every period that ended close_after ago or more. Periods from before an account was registered, or Weir
-// was given its first policy, get that long from then, so that history can be loaded.
+// was given its first policy, get that long from then, so that history can be loaded. An account that
+// fails holds up no other, and the next sweep tries it again.
 func (s *Sweeper) Sweep(ctx context.Context) error {
 	v, err := s.settledView(ctx)
 	if err != nil {
@@ -61,12 +70,26 @@ func (s *Sweeper) Sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for page := range Pages(v.byCalendar(ids)) {
-		if err := s.closeDue(ctx, v, page, cutoff, seen); err != nil {
-			return err
+	var (
+		failed []string
+		first  error
+		try    func(ids []string)
+	)
+	try = func(ids []string) {
+		err := s.closeDue(ctx, v, ids, cutoff, seen)
+		if half := len(ids) / 2; err != nil && half > 0 && len(failed) < mostIsolated && s.Ledger.Ping(ctx) == nil && s.Bus.Connected() {
+			try(ids[:half])
+			try(ids[half:])
+		} else if err != nil {
+			failed, first = append(failed, ids...), cmp.Or(first, err)
 		}
 	}
-	s.cutoff, s.seen = cutoff, seen
+	for page := range Pages(v.byCalendar(append(ids, s.failed...))) {
+		try(page)
+	}
+	if s.cutoff, s.seen, s.failed = cutoff, seen, failed; first != nil {
+		return fmt.Errorf("accounts left open: %d, of which the first is %.60q: %w", len(failed), failed[0], first)
+	}
 	return nil
 }
 
@@ -75,10 +98,9 @@ func (s *Sweeper) candidates(ctx context.Context, v *view, cutoff time.Time) (_ 
 	ids, seen := map[string]bool{}, map[time.Time]uint64{}
 	for _, a := range v.Accounts() {
 		calendar, err := NewCalendar(a.History)
-		if err != nil {
-			return nil, nil, err
-		}
-		if since := a.History[0].Since; !since.After(cutoff) && (since.After(s.cutoff) || calendar.At(cutoff).Start.After(s.cutoff)) {
+		if err != nil { // Closing it fails with the same cause.
+			ids[a.ID] = true
+		} else if since := a.History[0].Since; !since.After(cutoff) && (since.After(s.cutoff) || calendar.At(cutoff).Start.After(s.cutoff)) {
 			ids[a.ID] = true
 		}
 	}
