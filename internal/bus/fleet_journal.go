@@ -69,21 +69,24 @@ func (j *Journal) Seq() uint64 { return j.seq }
 
 // Append returns once the entry is durable, waiting out outages and elections, or with ErrFenced.
 func (j *Journal) Append(ctx context.Context, entry []byte) error {
-	doubt := false
+	failed, mayBeStored := false, false
 	err := retry(ctx, func(ctx context.Context) error {
-		if doubt {
-			// The last attempt may have been stored with its answer lost.
+		if failed {
+			// An attempt may have been stored with its answer lost. If all were refused, an equal entry is a rival's.
 			switch seq, last, err := j.last(ctx); {
 			case err != nil:
 				return err
-			case seq == j.seq+1 && bytes.Equal(last, entry):
+			case mayBeStored && seq == j.seq+1 && bytes.Equal(last, entry):
 				return nil
 			case seq != j.seq:
 				return ErrFenced
 			}
 		}
 		_, err := j.bus.js.Publish(ctx, journalSubject, entry, jetstream.WithExpectLastSequence(j.seq), jetstream.WithRetryAttempts(0))
-		if doubt = err != nil; doubt {
+		if failed = err != nil; failed {
+			code := errorCode(err)
+			refused := code == jetstream.JSErrCodeStreamWrongLastSequence || code == jetstream.JSErrCodeStreamWrongLastSequenceConstant
+			mayBeStored = mayBeStored || !refused
 			return errors.Join(err, nats.ErrTimeout) // whatever the cause, look at the journal and try again
 		}
 		return nil

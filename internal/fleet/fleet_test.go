@@ -123,6 +123,14 @@ func TestTheJournalFencesAnEarlierWriter(t *testing.T) {
 	if err := early.Append(t.Context(), []byte("c")); !errors.Is(err, bus.ErrFenced) {
 		t.Errorf("the earlier writer got %v", err)
 	}
+	// Two standbys that claim in the same millisecond write the same bytes.
+	winner, loser := open(), open()
+	if err := winner.Append(t.Context(), []byte("d")); err != nil {
+		t.Fatal(err)
+	}
+	if err := loser.Append(t.Context(), []byte("d")); !errors.Is(err, bus.ErrFenced) {
+		t.Errorf("the second of two equal claims got %v", err)
+	}
 }
 
 func storeEntries(t *testing.T, b *bus.Bus, entries ...[]byte) {

@@ -13,17 +13,17 @@ import (
 type story struct {
 	*sim.World
 	t     *testing.T
-	limit meter.Limit
+	limit *meter.Limit
 }
 
 func newStory(t *testing.T, cfg sim.Config, l meter.Limit) *story {
 	cfg.Delay = max(cfg.Delay, time.Millisecond)
-	return &story{sim.New(cfg), t, l}
+	return &story{sim.New(cfg), t, &l}
 }
 
 // ask sends one request and lets its effects spread.
 func (s *story) ask(edge int) (meter.Verdict, *meter.Claim) {
-	claims, verdict := []meter.Claim{{Limit: &s.limit, Counter: 1, Cost: 1}}, meter.Pending
+	claims, verdict := []meter.Claim{{Limit: s.limit, Counter: 1, Cost: 1}}, meter.Pending
 	s.Request(edge, claims, func(d meter.Decision) { verdict = d.Verdict })
 	for verdict == meter.Pending {
 		s.RunFor(time.Millisecond)
@@ -265,4 +265,52 @@ func TestCountersConvergeAfterLoss(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAMonthsLeasesDoNotOutlastAChangeToADailyQuota(t *testing.T) {
+	for name, killed := range map[string]bool{"held by a live edge": false, "stranded": true} {
+		t.Run(name, func(t *testing.T) {
+			s := newStory(t, sim.Config{Edges: 2}, meter.Limit{Kind: meter.Month, Max: 1_000_000, Strict: true})
+			s.want(0, meter.Admitted)
+			edge := 0
+			if killed {
+				edge = 1
+				s.KillEdge(0)
+				s.RunFor(12 * time.Second)
+			}
+			s.limit = &meter.Limit{Kind: meter.Day, Max: 1000, Strict: true}
+			s.equal("passed", s.drain(edge), 999)
+		})
+	}
+}
+
+// The reconciler forgets a counter that a refund has emptied, and so has nothing to send an edge that comes back.
+func TestAQuotaRefundedDuringALongCutIsNotSpentForEver(t *testing.T) {
+	s := newStory(t, sim.Config{Edges: 2}, meter.Limit{Kind: meter.Lifetime, Max: 1})
+	claim := s.want(0, meter.Admitted)
+	s.Cut(1, true)
+	s.settle(0, claim, 0)
+	s.RunFor(time.Minute)
+	s.Cut(1, false)
+	s.RunFor(time.Second)
+	s.want(1, meter.Admitted)
+}
+
+func TestAnEdgeThatLeavesDuringARenewalStrandsNothing(t *testing.T) {
+	s := newStory(t, sim.Config{Edges: 2}, meter.Limit{Kind: meter.Day, Max: 1000, Strict: true})
+	s.want(0, meter.Admitted)
+	s.Request(0, []meter.Claim{{Limit: s.limit, Counter: 1, Cost: 1}}, func(meter.Decision) {})
+	s.RunFor(1100 * time.Microsecond) // the ask has arrived, and its grant is being journalled
+	s.StopEdge(0)
+	s.RunFor(time.Second)
+	s.equal("passed", s.drain(1), 998)
+}
+
+func TestAChangeOfRuleThatOnlyRefusesReachesTheReconciler(t *testing.T) {
+	midnight := (*meter.Calendar)(nil).Period(meter.Day, sim.Start).End
+	s := newStory(t, sim.Config{Edges: 2, Start: midnight.Add(-2 * time.Second)}, meter.Limit{Kind: meter.Month, Max: 100, Strict: true})
+	s.want(0, meter.Admitted)
+	s.limit = &meter.Limit{Kind: meter.Day, Max: 1, Strict: true}
+	s.RunUntil(s.want(0, meter.Refused).Reset)
+	s.want(0, meter.Admitted)
 }

@@ -52,16 +52,3 @@ func (e *Edge) Restore(now Time, records []Record) {
 		s.Unlock()
 	}
 }
-
-// Limits holds one copy of each distinct limit, so that counters which arrive as values can share it.
-type Limits map[Limit]*Limit
-
-// Intern returns the shared copy of l.
-func (m Limits) Intern(l Limit) *Limit {
-	shared := m[l]
-	if shared == nil {
-		shared = new(l)
-		m[l] = shared
-	}
-	return shared
-}

@@ -12,11 +12,12 @@ func (u *Use) owe(l *Limit, c *Charge) {
 	if c.Whole && c.Amount <= l.Max {
 		u.Grain = c.Amount
 	}
-	u.repay(l)
+	// This may add a slot, which debt then carries from window to window, so it is rounded as an admission is.
+	u.repay(l, u.round(l, l.expiry(u.At, nil)))
 }
 
-// repay moves debt into the capacity that is free now.
-func (u *Use) repay(l *Limit) {
+// repay moves debt into the capacity that is free now, until expiry.
+func (u *Use) repay(l *Limit, expiry Time) {
 	if !l.carriesDebt() {
 		u.Debt = 0
 		return
@@ -30,13 +31,16 @@ func (u *Use) repay(l *Limit) {
 	}
 	if amount = min(amount, u.Debt); amount > 0 {
 		u.Debt -= amount
-		u.insert(l.expiry(u.At, nil), amount)
+		u.insert(expiry, amount)
 	}
 }
 
 // repayUntil passes each slot that frees by the given time on to the debt. It stops early once the debt is gone.
 func (u *Use) repayUntil(l *Limit, until Time) {
-	for u.repay(l); u.Debt > 0 && u.Slots[0].Expiry <= until; u.repay(l) {
+	for {
+		if u.repay(l, l.expiry(u.At, nil)); u.Debt == 0 || u.Slots[0].Expiry > until {
+			return
+		}
 		if !u.skipWindows(l, until) {
 			u.At = u.Slots[0].Expiry
 			u.expire(u.At)

@@ -69,7 +69,9 @@ func (e *Edge) decideLocked(now Time, claims []Claim, waited bool) Decision {
 	for i := range claims {
 		cl := &claims[i]
 		cl.counter = e.table.findLocked(cl)
-		d.At = max(d.At, cl.counter.At)
+		if c := cl.counter; c.At > d.At && !c.stuckAhead(now) {
+			d.At = c.At
+		}
 	}
 	leased := false
 	for i := range claims {
@@ -79,6 +81,9 @@ func (e *Edge) decideLocked(now Time, claims []Claim, waited bool) Decision {
 			continue
 		}
 		e.endRunLocked(cl.Counter, cl.counter)
+		if c := cl.counter; c.limit != cl.Limit && c.Level > 0 && !cl.Limit.expiresLike(c.limit) {
+			e.reportRuleLocked(cl, max(d.At, c.At))
+		}
 		cl.counter.moveTo(cl, d.At)
 		cl.Refused = cl.Limit.room(cl.Cost) > max(cl.counter.free(cl.Limit), 0)
 		if cl.Refused && !cl.Limit.Shadow {
@@ -87,16 +92,22 @@ func (e *Edge) decideLocked(now Time, claims []Claim, waited bool) Decision {
 		leased = leased || e.needsLease(cl)
 	}
 	if leased && d.Verdict == Admitted {
-		d.Verdict = e.coverLocked(d.At, claims, waited)
+		d.Verdict = e.coverLocked(claims, waited)
 	}
 	for i := range claims {
 		cl := &claims[i]
 		if d.Verdict == Admitted && !cl.Refused {
-			e.admitLocked(cl, d.At)
+			e.admitLocked(cl, max(d.At, cl.counter.At))
 		}
 		cl.describe()
 	}
 	return d
+}
+
+// stuckAhead reports whether the counter is a quota's that was last used under a clock far ahead. It waits there for its
+// period to end, and must not take the request's other counters with it, or their time would stand still too.
+func (c *counter) stuckAhead(now Time) bool {
+	return c.At.Sub(now) > maxSkew && c.limit.Kind.IsQuota()
 }
 
 func (e *Edge) admitLocked(cl *Claim, at Time) {
@@ -129,6 +140,13 @@ func (e *Edge) reportLocked(ch *Charge) {
 		s := e.table.shard(ch.Counter)
 		s.outbox = append(s.outbox, *ch)
 	}
+}
+
+// reportRuleLocked tells of a rule that may shorten the counter's use. If the request is refused nothing else would, and
+// the reconciler or the store would keep that use for a second window.
+func (e *Edge) reportRuleLocked(cl *Claim, at Time) {
+	e.reportLocked(&Charge{Counter: cl.Counter, Limit: cl.Limit, At: at, Expiry: cl.Limit.expiry(at, cl.Calendar), Whole: true})
+	e.cfg.Wake()
 }
 
 // describe fills in the claim's answer from its counter.

@@ -10,7 +10,7 @@ type LeaseRecord struct {
 	Edge                     EdgeID
 	Term                     Time
 	Granted, Taken, Returned int64
-	// Spent and Open are sums over the log.
+	// Spent and Open are sums over the log. Spent includes what was written off at a change of rule.
 	Spent, Open int64
 }
 
@@ -66,7 +66,7 @@ func (r *Reconciler) ask(now Time, p *peer, at Time, a *Ask) {
 		if !a.Limit.aligned() {
 			expiry = a.Limit.expiry(at, nil)
 		}
-		t.adoptLimit(a.Limit, at, expiry)
+		r.adoptLimit(t, a.Limit, at, expiry)
 		t.advance(t.limit, at)
 		r.contended.add(a.Counter)
 	}

@@ -48,15 +48,20 @@ type lease struct {
 
 func (t *lease) available() int64 { return t.grant.Granted + t.taken - t.returned - t.spent }
 
+// expectsGrant reports whether the reconciler may still answer an ask with more.
+func (t *lease) expectsGrant(now Time) bool {
+	return t.asked.want > t.grant.Granted && now.Sub(t.asked.at) < MaxWait
+}
+
 // leases is what an edge keeps for a strict counter.
 type leases struct {
 	terms    []lease
 	calendar *Calendar
 	held     int64   // by other edges, as of the last budget
-	waiting  []int64 // the room that each waiting request needs
+	waiting  []int64 // the room that each waiting request needs, in no order
 	wanted   int64   // the sum of waiting
 	renew    bool    // the lease is running low
-	doubt    bool    // the places in the last budget may have been freed since
+	doubt    bool    // what the last budget holds may have been freed since
 	queued   bool    // the counter is in the ask queue
 	askedAt  Time    // when the last ask went, unless there is news since
 }
@@ -88,7 +93,7 @@ func (ls *leases) ended(l *Limit, now Time) bool {
 func (e *Edge) needsLease(cl *Claim) bool { return cl.Limit.leased() && !e.cfg.Alone && cl.Cost > 0 }
 
 // coverLocked finds a lease for each strict claim, and returns Admitted if all have one.
-func (e *Edge) coverLocked(at Time, claims []Claim, waited bool) Verdict {
+func (e *Edge) coverLocked(claims []Claim, waited bool) Verdict {
 	out := e.outage.Load()
 	verdict := Admitted
 	for i := range claims {
@@ -98,7 +103,7 @@ func (e *Edge) coverLocked(at Time, claims []Claim, waited bool) Verdict {
 		}
 		ls := cl.counter.ensureLeases()
 		ls.calendar = cl.Calendar
-		cl.term = cl.Limit.term(at, cl.Calendar)
+		cl.term = cl.Limit.term(cl.counter.At, cl.Calendar)
 		t := ls.term(cl.term)
 		short := cl.Limit.room(cl.Cost) - t.available()
 		switch {

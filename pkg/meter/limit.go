@@ -132,3 +132,21 @@ func (l *Limit) expiry(t Time, cal *Calendar) Time {
 		return t
 	}
 }
+
+// expiresLike reports whether two rules keep use for equally long.
+func (l *Limit) expiresLike(other *Limit) bool {
+	return l.Kind == other.Kind && l.Per == other.Per && l.Lockout == other.Lockout
+}
+
+// Limits holds one copy of each distinct limit, so that counters which arrive as values can share it.
+type Limits map[Limit]*Limit
+
+// Intern returns the shared copy of l.
+func (m Limits) Intern(l Limit) *Limit {
+	shared := m[l]
+	if shared == nil {
+		shared = new(l)
+		m[l] = shared
+	}
+	return shared
+}

@@ -1,6 +1,7 @@
 package meter_test
 
 import (
+	"math/rand/v2"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -324,4 +325,47 @@ func TestUseReportedAfterwardsStopsTheNextRequest(t *testing.T) {
 	s.wait(10 * 365 * 24 * time.Hour)
 	s.edge.Sweep(s.now)
 	s.equal("used", s.want(meter.Refused, c)[0].Used, int64(1499))
+}
+
+func TestAQuotaFromAClockFarAheadFreezesNoOtherLimit(t *testing.T) {
+	s := newStory(t)
+	quota, rate := one(1, meter.Limit{Kind: meter.Day, Max: 3}), one(2, meter.Limit{Max: 1, Per: time.Second})
+	s.allowed(quota)
+	records := s.edge.Changed()
+
+	s = newStory(t)
+	s.wait(-5 * time.Hour)
+	s.edge.Restore(s.now, records)
+	for range 2 {
+		s.equal("decision", s.edge.Admit(s.now, []meter.Claim{quota, rate}), meter.Decision{Verdict: meter.Admitted, At: s.now})
+		s.wait(time.Second)
+	}
+	s.denied(quota, 29*time.Hour-2*time.Second)
+}
+
+// Each cost that overruns what is free splits a slot, and debt carries the pieces from window to window.
+func TestLateCostsKeepABusyWindowSmall(t *testing.T) {
+	s, c := newStory(t), one(1, meter.Limit{Max: 1_000_000, Per: time.Hour})
+	rng := rand.New(rand.NewPCG(1, 1))
+	for range 100_000 {
+		if claims := []meter.Claim{c}; s.edge.Admit(s.now, claims).Verdict == meter.Admitted {
+			s.edge.Settle(s.now, &claims[0], 1+rng.Int64N(1000))
+		}
+		s.wait(time.Duration(rng.Int64N(int64(2 * time.Second))))
+	}
+	if n := len(s.edge.Changed()[0].Use.Slots); n > 201 {
+		t.Errorf("%d slots", n)
+	}
+}
+
+// A counter with an empty slot is refused by the readers of budgets and snapshots.
+func TestSaturatedUseLeavesNoEmptySlot(t *testing.T) {
+	r, l, now := meter.NewReconciler(), &meter.Limit{Per: time.Hour, Afterwards: true}, at("2026-01-01T00:00:00Z")
+	for seq := range uint64(1300) {
+		now = now.Add(time.Second)
+		r.Charge(now, 1, seq+1, []meter.Charge{meter.Adjustment(1, l, nil, now, meter.MaxAmount)})
+	}
+	if slots := r.Peek(now, 1).Use.Slots; slots[len(slots)-1].Amount == 0 {
+		t.Error("the newest slot is empty")
+	}
 }

@@ -84,11 +84,18 @@ func (r *Reconciler) tally(id CounterID, l *Limit) (t *tally, isNew bool) {
 	return t, true
 }
 
-func (t *tally) adoptLimit(l *Limit, at, expiry Time) {
-	if t.limit != l {
-		t.adopt(t.limit, l, at, expiry)
-		t.limit = l
+// adoptLimit moves the counter to a rule that keeps use made at the given time until expiry. A lease that a lost edge
+// stranded counts as use, but cannot be shortened with the rest, so a rule with shorter terms writes it off.
+func (r *Reconciler) adoptLimit(t *tally, l *Limit, at, expiry Time) {
+	if !l.expiresLike(t.limit) {
+		for i := range t.rows {
+			if w := &t.rows[i]; w.Term > expiry && r.peer(w.Edge) == nil {
+				w.Spent += w.outstanding()
+			}
+		}
 	}
+	t.adopt(t.limit, l, at, expiry)
+	t.limit = l
 }
 
 // Charge counts the charges of one batch from the log, unless it has counted that batch before. It may change them.
@@ -112,14 +119,14 @@ func (r *Reconciler) charge(now Time, edge EdgeID, c *Charge) {
 			c.Expiry = min(c.Expiry, c.Limit.expiry(now, nil))
 		}
 	}
-	if c.Expiry.Add(lateGrace) < now && c.Amount > 0 {
+	if c.Expiry.Add(lateGrace) < now && (c.Amount > 0 || c.Whole) {
 		if c.Amount, c.Whole = 0, false; c.Open == 0 && c.Leased == 0 {
 			return
 		}
 	}
 	t, isNew := r.tally(c.Counter, c.Limit)
 	if c.Whole || c.Limit.Afterwards && c.Amount > 0 {
-		t.adoptLimit(c.Limit, c.At, c.Expiry)
+		r.adoptLimit(t, c.Limit, c.At, c.Expiry)
 	}
 	if c.Open != 0 {
 		// The edge may be freeing a place that was freed for it while it was silent.

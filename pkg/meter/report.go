@@ -25,6 +25,7 @@ type contact struct {
 type askQueue struct {
 	sync.Mutex // taken after a shard's lock
 	ids        []CounterID
+	backlog    []CounterID // guarded by the edge's lock alone
 	notify     func()
 }
 
@@ -123,6 +124,7 @@ func (e *Edge) Poll(now Time) *Report {
 }
 
 // collectAsksLocked adds the asks that are due to the report, and reports whether any counter is still unsettled.
+// What does not fit goes to the backlog, which yields to the queue so that it holds up no waiting request.
 func (e *Edge) collectAsksLocked(r *Report) bool {
 	q := &e.asks
 	q.Lock()
@@ -130,19 +132,28 @@ func (e *Edge) collectAsksLocked(r *Report) bool {
 	q.ids = nil
 	q.Unlock()
 	again := ids[:0]
-	for _, id := range ids {
-		s := e.table.shard(id)
-		s.Lock()
-		c := s.counters[id]
-		if c.leases.queued = c.report(id, r, e.contact.leaving); c.leases.queued {
-			again = append(again, id)
+	collect := func(ids []CounterID) (rest []CounterID) {
+		for i, id := range ids {
+			if len(r.Asks) >= maxAsks {
+				return ids[i:]
+			}
+			s := e.table.shard(id)
+			s.Lock()
+			c := s.counters[id]
+			if c.leases.queued = c.report(id, r, e.contact.leaving); c.leases.queued {
+				again = append(again, id)
+			}
+			s.Unlock()
 		}
-		s.Unlock()
+		return nil
 	}
+	rest := collect(ids)
+	q.backlog = append(collect(q.backlog), rest...)
+	r.Clear = r.Clear && len(q.backlog) == 0
 	q.Lock()
 	defer q.Unlock()
 	q.ids = append(again, q.ids...)
-	return len(q.ids) > 0
+	return len(q.ids)+len(q.backlog) > 0
 }
 
 // report gives back what is idle and adds the counter's asks, if they are due. It returns whether to look again.
@@ -157,18 +168,19 @@ func (c *counter) report(id CounterID, r *Report, leaving bool) (again bool) {
 	if !r.Away {
 		for i := range ls.terms {
 			t := &ls.terms[i]
-			if idle := ls.idle(l, t, t.grant.Term >= term && !leaving); idle > 0 {
+			if idle := ls.idle(l, t, t.grant.Term == term && !leaving); idle > 0 {
 				t.returned += idle
 				ls.askedAt = 0
 			}
 		}
 	}
-	due := r.At.Sub(ls.askedAt) >= resendAfter && len(r.Asks) < maxAsks
+	due := r.At.Sub(ls.askedAt) >= resendAfter
 	for i := range ls.terms {
 		t := &ls.terms[i]
 		ask, send, repeat := ls.ask(l, t, t.grant.Term == term && !leaving && !r.Away)
 		r.Clear = r.Clear && t.taken == t.grant.Taken
 		again = again || repeat || send && !due || r.Away && t.available() > 0 && (leaving || t.available() > l.ahead())
+		again = again || leaving && t.expectsGrant(r.At)
 		if send && due {
 			ask.Counter = id
 			r.Asks = append(r.Asks, ask)

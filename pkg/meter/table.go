@@ -83,7 +83,7 @@ func (t *table) findLocked(cl *Claim) *counter {
 // moveTo brings the counter to the claim's rule and to the given time.
 func (c *counter) moveTo(cl *Claim, at Time) {
 	if l := cl.Limit; c.limit != l {
-		c.adopt(c.limit, l, at, l.expiry(at, cl.Calendar))
+		c.adopt(c.limit, l, at, l.expiry(max(at, c.At), cl.Calendar))
 		c.limit = l
 	}
 	c.advance(c.limit, at)

@@ -12,7 +12,7 @@ func (e *Edge) Apply(now Time, u *Update) {
 		return
 	}
 	if u.Epoch > c.epoch || now.Sub(c.heard) > dropAfter/2 {
-		e.doubtOpenPlaces()
+		e.doubtLastingUse()
 	}
 	if u.Epoch > c.epoch {
 		c.epoch, c.whole = u.Epoch, 0
@@ -53,14 +53,16 @@ func (e *Edge) Apply(now Time, u *Update) {
 	})
 }
 
-// doubtOpenPlaces asks again for each counter with requests in flight. The reconciler may have forgotten both this edge
-// and the counter, and a place, unlike other use, never expires by itself.
-func (e *Edge) doubtOpenPlaces() {
+// doubtLastingUse asks again for each counter that has requests in flight or is a spent quota. The reconciler may have
+// emptied and forgotten it, and the edge would never find out: such use does not soon expire, and refusals are local.
+func (e *Edge) doubtLastingUse() {
 	e.queueEach(func(c *counter) bool {
-		if c.Open > 0 {
+		l := c.limit
+		lasts := c.Open > 0 || l.Kind.IsQuota() && c.Level > 0 && c.free(l) < max(l.Dearest, 1)
+		if lasts {
 			c.ensureLeases().doubt = true
 		}
-		return c.Open > 0
+		return lasts
 	})
 }
 

@@ -54,7 +54,7 @@ type Charge struct {
 	// Leased is the change in what the edge has spent of its lease for Term.
 	Leased int64
 	Term   Time
-	// Whole marks Amount as one call, which is owed whole if it does not fit.
+	// Whole marks Amount as one call, which is owed whole if it does not fit, and Limit as the rule now in force.
 	Whole bool
 }
 
@@ -136,7 +136,9 @@ func (u *Use) round(l *Limit, expiry Time) Time {
 }
 
 func (u *Use) insert(expiry Time, amount int64) {
-	amount = min(amount, ceiling-u.Level)
+	if amount = min(amount, ceiling-u.Level); amount == 0 {
+		return
+	}
 	u.Level += amount
 	i := len(u.Slots)
 	for i > 0 && u.Slots[i-1].Expiry > expiry {
@@ -231,7 +233,7 @@ func (u *Use) end(l *Limit) Time {
 // adopt prepares the counter for a change of rule. Use is kept, but for no longer than the new rule would keep use made
 // now, which it keeps until expiry.
 func (u *Use) adopt(old, l *Limit, now, expiry Time) {
-	if old.Kind == l.Kind && old.Per == l.Per && old.Lockout == l.Lockout {
+	if l.expiresLike(old) {
 		return
 	}
 	u.advance(old, now)

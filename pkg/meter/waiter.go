@@ -62,8 +62,9 @@ func (e *Edge) retryWaitersLocked(now Time, pick func(*waiter) bool) {
 		}
 		if d.Verdict != Pending {
 			e.eachLeaseLocked(w.claims, func(ls *leases, _ *Claim, room int64) {
-				i := slices.Index(ls.waiting, room)
-				ls.waiting = slices.Delete(ls.waiting, i, i+1)
+				last := len(ls.waiting) - 1
+				ls.waiting[slices.Index(ls.waiting, room)] = ls.waiting[last]
+				ls.waiting = ls.waiting[:last]
 				ls.wanted -= room
 			})
 		}
