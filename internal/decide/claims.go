@@ -19,6 +19,10 @@ func (c *Check) Price(body []byte) *problem.Problem {
 	if c.quote, err = c.Match.Quote(body); err != nil {
 		return unreadable(err)
 	}
+	return c.claimQuote(body)
+}
+
+func (c *Check) claimQuote(body []byte) *problem.Problem {
 	if err := c.claim(body); err != nil {
 		return unreadable(err)
 	}
@@ -72,6 +76,12 @@ func (c *Check) claimOne(l *policy.Limit, rule *meter.Limit, counter meter.Count
 		}
 		c.event.Subjects, handle = c.subjects, nil
 		counter, _ = c.Rules.Counter(l, c.caller.hashes, &c.event)
+		if c.d.turnsAway(c.now, l, counter) {
+			if rule.Shadow { // it may refuse nothing, so it misses this subject
+				return nil
+			}
+			return errCrowded
+		}
 	}
 	c.limits, c.claims = append(c.limits, l), append(c.claims, meter.Claim{})
 	cl := &c.claims[len(c.claims)-1]

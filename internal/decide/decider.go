@@ -29,7 +29,9 @@ type Config struct {
 
 	// CacheSize is how many callers are kept compiled.
 	CacheSize int
-	Log       zerolog.Logger
+	// MaxCounters replaces the stated bound on subjects, unless it is 0.
+	MaxCounters int
+	Log         zerolog.Logger
 }
 
 // A Decider makes a [Check] for each request. It is safe for concurrent use.
@@ -42,6 +44,7 @@ type Decider struct {
 	current   atomic.Pointer[edition]
 	callers   callerCache
 	guesses   *guesses
+	crowd     crowd
 	checks    checkPool
 	closed    atomic.Bool
 	totals    [16]totals

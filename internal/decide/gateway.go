@@ -33,9 +33,6 @@ type Pricing struct {
 
 // PriceWith is Price under a Pricing.
 func (c *Check) PriceWith(body []byte, pricing Pricing) *problem.Problem {
-	if !pricing.HasCU && pricing.Times <= 1 {
-		return c.Price(body)
-	}
 	var err error
 	if c.quote, err = c.Match.Quote(body); err != nil {
 		return unreadable(err)
@@ -49,13 +46,7 @@ func (c *Check) PriceWith(body []byte, pricing Pricing) *problem.Problem {
 		}
 		c.quote.Cost = policy.Cost{CU: c.quote.CU * int64(n), Throughput: c.quote.Throughput * int64(n)}
 	}
-	if err := c.claim(body); err != nil {
-		return unreadable(err)
-	}
-	if c.quote.Calls > 1 {
-		return c.checkBatch()
-	}
-	return nil
+	return c.claimQuote(body)
 }
 
 // Limits yields the limits of an identified request: the route's, then the plan's.

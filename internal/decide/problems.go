@@ -19,12 +19,16 @@ var (
 	badIdentity = problem.New(http.StatusInternalServerError, "The caller has no valid account and plan.")
 	noPolicy    = problem.New(http.StatusServiceUnavailable, "No policy has been loaded yet.")
 	noLease     = problem.New(http.StatusServiceUnavailable, "A limit cannot be checked just now.")
+	crowded     = problem.New(http.StatusServiceUnavailable, "Too many different subjects are being counted to take a new one just now.")
 	spoolFull   = problem.New(http.StatusServiceUnavailable, "Usage cannot be recorded just now.")
 	closing     = problem.New(http.StatusServiceUnavailable, "The server is shutting down.")
 )
 
 // unreadable is the answer to a request that cannot be routed, priced or counted.
 func unreadable(err error) *problem.Problem {
+	if errors.Is(err, errCrowded) {
+		return crowded
+	}
 	if errors.Is(err, payload.ErrTooLarge) {
 		return problem.New(http.StatusRequestEntityTooLarge, err.Error())
 	}

@@ -1,0 +1,10 @@
+package meter
+
+// InUse reports whether the edge has a counter with use that has not expired. It never creates one.
+func (e *Edge) InUse(now Time, id CounterID) bool {
+	s := e.table.shard(id)
+	s.Lock()
+	defer s.Unlock()
+	c := s.counters[id]
+	return c != nil && c.end(c.limit) > now
+}
