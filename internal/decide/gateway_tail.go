@@ -68,17 +68,21 @@ func (t *Tail) Finish() {
 	if latest == t.recorded {
 		return
 	}
-	extra, paid := *latest, c.quote.CU
+	extra, paid, news := *latest, c.quote.CU, len(latest.Fields) > 0 || latest.err != nil
 	if before := t.recorded; before != nil {
 		if before.HasCU {
 			paid = before.CU
 		}
+		news = before.err == nil && latest.err != nil ||
+			slices.ContainsFunc(latest.Fields, func(f events.Field) bool { return !slices.Contains(before.Fields, f) })
 		extra.Fields = slices.DeleteFunc(slices.Clone(extra.Fields), func(f events.Field) bool {
 			_, err := decimal.NewFromString(f.Value)
 			return err == nil && slices.Contains(before.Fields, f) // a meter has summed it already
 		})
 	}
-	extra.CU, extra.HasCU = max(extra.CU-paid, 0), true
+	if extra.CU, extra.HasCU = max(extra.CU-paid, 0), true; extra.CU == 0 && !news {
+		return // an event counts as a request
+	}
 	c.quote.Cost, c.event.Reserved, c.event.Throughput, c.shadow = policy.Cost{}, 0, 0, c.shadow[:0]
 	c.response = t.with(&extra)
 	c.settle()

@@ -37,6 +37,28 @@ func TestLastingSocketIsRecordedWhileItIsOpen(t *testing.T) {
 	expect.Equal(t, "the place is free", a.send("GET /ws", keyA).Code, http.StatusUpgradeRequired)
 }
 
+func TestLateCostThatAddsNothingAddsNoEvent(t *testing.T) {
+	f := startFleet(t, plan()+"routes: [{match: /ws, cu: 3}]")
+	a := f.edge(t, f.config())
+	a.handle = func(w http.ResponseWriter, r *http.Request) {
+		enforcer.SetCost(w, 5, enforcer.Field{Name: "model", Value: "small"})
+		echo(w, r)
+		enforcer.SetCost(w, 5, enforcer.Field{Name: "model", Value: "small"}) // as the proxy leaves a 101's header
+	}
+	returned := make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer close(returned)
+		a.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	socket := dial(t, server.URL+"/ws", "secret-a")
+	f.logged(1)
+	expect.NoError(t, socket.Close(websocket.StatusNormalClosure, ""))
+	<-returned
+	a.expect(401, "GET /")
+	expect.Equal(t, "the next event's status", f.logged(2)[1].Status, 401)
+}
+
 func TestSlowBodyGets408WithARequestID(t *testing.T) {
 	a := alone(t, plan()+"routes: [{match: /rpc, jsonrpc: {a: 1}}]")
 	stalled := iotest.ErrReader(os.ErrDeadlineExceeded)
