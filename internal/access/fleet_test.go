@@ -58,9 +58,8 @@ type fleet struct {
 }
 
 func startFleet(t *testing.T) *fleet {
-	t.Setenv("WEIR_READ_TOKEN", readToken)
 	c, log := servicetest.Config(t, policy), new(expect.Log)
-	c.AdminToken, c.CheckToken, c.NATSListen = adminToken, checkToken, anyPort
+	c.AdminToken, c.ReadToken, c.CheckToken, c.NATSListen = adminToken, readToken, checkToken, anyPort
 	f := &fleet{Weir: servicetest.Up(t, c, zerolog.New(log))}
 	f.up = program{t, "up", f.API, log}
 	f.backends.NATS, f.backends.NATSToken, f.backends.ClickHouse, f.backends.AdminToken = f.NATS, f.NATSToken, c.ClickHouse, adminToken
@@ -81,7 +80,7 @@ func join[Config any](t *testing.T, name string, start func(context.Context, *da
 
 func (f *fleet) query(token string) program {
 	c := query.Config{BackendFlags: f.backends, API: anyPort}
-	c.AdminToken = token
+	c.AdminToken, c.ReadToken = token, readToken
 	return join(f.up.t, "query", query.Standalone, c)
 }
 

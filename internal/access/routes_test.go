@@ -20,6 +20,7 @@ var classes = map[access.Class][]string{
 		"PUT /v1/policy",
 		"PUT /v1/accounts/{id}",
 		"POST /v1/accounts/import",
+		"POST /v1/accounts/{id}/credits",
 		"POST /v1/accounts/{id}/links",
 		"POST /v1/accounts/{id}/statement/close",
 		"POST /v1/keys",
@@ -37,10 +38,12 @@ var classes = map[access.Class][]string{
 		"GET /v1/meters",
 		"GET /v1/accounts",
 		"GET /v1/accounts/{id}",
+		"GET /v1/accounts/{id}/credits",
 		"GET /v1/accounts/{id}/quota",
 		"GET /v1/accounts/{id}/statement",
 		"GET /v1/keys",
 		"GET /v1/voids",
+		"GET /v1/webhooks",
 		"GET /v1/usage",
 		"GET /v1/quotas",
 		"GET /v1/requests",
@@ -167,14 +170,18 @@ func TestEveryRouteOfEveryProgram(t *testing.T) {
 			hidden := p.name == "query" && slices.Contains(forSessions, route)
 			for _, c := range credentials {
 				want := class == access.Open || slices.Contains(c.opens, class)
-				if c.session && p.name != "up" && p.name != "query" && class != access.Open || hidden && !c.session {
-					want = false
+				if p.name == "ingest" && class != access.Open { // It has no sessions and no read token.
+					want = want && c.name == "the admin token"
+				} else if hidden {
+					want = want && c.session
 				}
 				// The body is broken, so a call that is let in changes nothing. Each has its own address, so none is slowed.
 				calls++
 				got := p.send(callOf(route), "{", c.headers.and("X-Forwarded-For", fmt.Sprintf("10.0.%d.%d", calls/256%256, calls%256)))
-				refused := got.Status == http.StatusForbidden || got.Status == http.StatusUnauthorized && class != access.Gateway ||
-					hidden && strings.Contains(got.Body, "no such call")
+				refused := got.Status == http.StatusUnauthorized || got.Status == http.StatusForbidden || hidden && strings.Contains(got.Body, "no such call")
+				if class == access.Gateway { // Those statuses may also be about the client that the gateway asks after.
+					refused = got.Status == http.StatusForbidden && strings.Contains(got.Body, "WEIR_CHECK_TOKEN")
+				}
 				if refused == want || got.Status == http.StatusTooManyRequests {
 					t.Errorf("%s, %s with %s: got %d %.100s", p.name, route, c.name, got.Status, got.Body)
 				}

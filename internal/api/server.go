@@ -4,7 +4,6 @@ package api
 
 import (
 	"net/http"
-	"os"
 	"sync"
 	"sync/atomic"
 
@@ -20,6 +19,7 @@ import (
 type Server struct {
 	// Admin is where a part registers its operations. Each is guarded: see [Allow].
 	Admin huma.API
+	// Guard may be replaced, as by one with a read token, before the server serves.
 	Guard *access.Guard
 
 	mux     *http.ServeMux
@@ -32,11 +32,10 @@ type Server struct {
 	checks []check
 }
 
-// New returns a server with /healthz, /readyz and /metrics. An empty adminToken admits nobody. The read token is
-// WEIR_READ_TOKEN.
+// New returns a server with /healthz, /readyz and /metrics. An empty adminToken admits nobody.
 func New(adminToken string, log zerolog.Logger) *Server {
 	s := &Server{mux: http.NewServeMux(), log: log, metrics: prometheus.NewRegistry()}
-	s.Guard = access.NewGuard(access.Tokens{Admin: adminToken, Read: os.Getenv("WEIR_READ_TOKEN")})
+	s.Guard = access.NewGuard(access.Tokens{Admin: adminToken})
 	s.Admin = s.newAPI(nil)
 	s.HandleHot(nil)
 	s.mountHealth()

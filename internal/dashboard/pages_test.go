@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -42,11 +43,10 @@ routes: [{match: GET /dear, cu: 5}]
 func section(title string) string { return `section[aria-label="` + title + `"]` }
 
 func TestAnOperatorAndACustomer(t *testing.T) {
-	t.Setenv("WEIR_READ_TOKEN", "reader")
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Weir-Cost", `model="<b id=bad>x</b>"`) }))
 	defer upstream.Close()
 	c := servicetest.Config(t, policy)
-	c.Upstream = upstream.URL
+	c.Upstream, c.ReadToken = upstream.URL, "reader"
 	w, b := servicetest.Up(t, c, zerolog.Nop()), newBrowser(t)
 	account := "#/accounts/" + url.PathEscape(markup)
 	sound := func(page string) {
@@ -102,7 +102,7 @@ func TestAnOperatorAndACustomer(t *testing.T) {
 	}
 	b.sees(section("Top routes"), "GET /dear", "15")
 	b.sees(section("Refusals"), "monthly")
-	b.enter("range", kb.ArrowRight)
+	b.enter("range", strings.Repeat(kb.ArrowRight, 3))
 	b.sees(section("Traffic"), "Requests per day")
 	b.settle()
 	b.eval(`document.querySelector(".plot").focus()`)
@@ -116,6 +116,11 @@ func TestAnOperatorAndACustomer(t *testing.T) {
 	b.visit(account+"/statements", markup)
 	b.sees(section("Statement"), "preview", "1 included", "× $0.125", "$13.63")
 	sound("the statement")
+	now := time.Now().UTC()
+	last := now.AddDate(0, 0, -now.Day()).Format("2006-01")
+	expect.Equal(t, "closing "+last, w.Admin(http.MethodPost, "/v1"+account[1:]+"/statement/close?period="+last, "").Status, http.StatusOK)
+	b.eval(`(p => { p.value = %s; p.dispatchEvent(new Event("change")) })(document.querySelector("select"))`, last)
+	b.sees(section("Statement"), "It will not change")
 	b.visit("#/requests", "Requests")
 	b.enter("id", refusal.Header.Get("Weir-Request-Id")+"\r")
 	b.sees(section("Request"), `Refused by the limit "monthly"`, markup)
@@ -127,7 +132,9 @@ func TestAnOperatorAndACustomer(t *testing.T) {
 	b.sees("dialog", "<b id=bad>x</b>")
 	sound("a request's fields")
 
+	expect.Equal(t, "a top-up", w.Admin(http.MethodPost, "/v1"+account[1:]+"/credits", `{"id":"1","meter":"cu","amount":"2000"}`).Status, http.StatusCreated)
 	b.visit(account, markup)
+	b.sees(section("Limits"), "0 of 2,000 CU prepaid")
 	b.press("Edit account")
 	b.enter("override:monthly", kb.Backspace+"\r")
 	b.sees(section("Limits"), "3 of 100 requests per month")

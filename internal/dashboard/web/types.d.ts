@@ -27,8 +27,8 @@ interface Recorded {
 interface Step { up_to?: string; quantity: string; size?: string; unit: string; flat?: string; amount: string }
 
 interface Line {
-  kind: "base" | "usage" | "adjustment" | "unpriced"; description: string; period: string; start: string; end: string;
-  quantity?: string; included?: string; share?: string; tiers?: Step[]; billed?: string; recomputed?: Line[]; currency?: string; amount: string;
+  kind: "base" | "usage" | "adjustment" | "unpriced" | "prepaid"; description: string; period: string; start: string; end: string;
+  quantity?: string; included?: string; prepaid?: string; share?: string; tiers?: Step[]; billed?: string; recomputed?: Line[]; currency?: string; amount: string;
 }
 
 interface Statement {

@@ -35,7 +35,7 @@ func TestTheDemo(t *testing.T) {
 	expect.Contains(t, "the welcome", welcome.String(), demo.AdminToken)
 	expect.Contains(t, "those near a quota", get("/v1/quotas"), "widget-works")
 	expect.Contains(t, "the shadow results", get("/v1/usage?meter=shadowed&group_by=limit&from=2020-01-01"), "minute-trial")
-	expect.Contains(t, "the open statement", get("/v1/accounts/acme/statement"), `"kind":"adjustment"`)
+	expect.Eventually(t, "the open statement has an adjustment", func() bool { return strings.Contains(get("/v1/accounts/acme/statement"), `"kind":"adjustment"`) })
 	expect.Eventually(t, "the proxy refuses a live burst", func() bool {
 		return strings.Contains(get("/v1/usage?meter=refused&group_by=account&from="+began.UTC().Format(time.RFC3339)), "weekend-app")
 	})
@@ -45,7 +45,9 @@ func TestTheDemo(t *testing.T) {
 			var usage queryapi.Usage
 			expect.NoError(t, json.Unmarshal([]byte(get("/v1/accounts/"+account+"/quota")), &quota))
 			expect.NoError(t, json.Unmarshal([]byte(get("/v1/usage?meter=cu&account="+account)), &usage))
-			return slices.ContainsFunc(quota.Limits, func(s queryapi.Standing) bool { return s.Name == "monthly" && s.Used == usage.Rows[0].Value && s.Used != "0" })
+			return slices.ContainsFunc(quota.Limits, func(s queryapi.Standing) bool {
+				return s.Name == "monthly" && s.Used == usage.Rows[0].Value && s.Used != "0"
+			})
 		})
 	}
 

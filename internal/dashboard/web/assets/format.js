@@ -41,5 +41,8 @@ export const unitName = (unit) => (unit === "cu" ? "CU" : unit);
 /** @type {Record<string, string>} */
 const windowNames = { "1s": "second", "1m": "minute", "1h": "hour" };
 
-/** Gives "CU per month". @param {{unit: string, per?: string}} limit */
-export const measure = ({ unit, per }) => (per ? `${unitName(unit)} per ${windowNames[per] ?? per}` : "requests at once");
+/** Gives "CU per month". Credits have no period. @param {{unit: string, per?: string}} limit */
+export function measure({ unit, per }) {
+  if (unit === "concurrent") return "requests at once";
+  return `${unit === "spend" ? "spent" : unitName(unit)} ${per ? `per ${windowNames[per] ?? per}` : "prepaid"}`;
+}

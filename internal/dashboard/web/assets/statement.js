@@ -25,6 +25,7 @@ function describe(line, statement, zone) {
       (!whole || line.share) && h("li", {}, dates(line, zone), line.share && `, ${percent(Number(line.share))} of a period`),
       line.quantity && h("li", { class: "narrow" }, `${exact(line.quantity)} used`),
       !!Number(line.included) && h("li", {}, `${exact(line.included ?? 0)} included`),
+      !!Number(line.prepaid) && h("li", {}, `${exact(line.prepaid ?? 0)} paid by credits`),
       line.tiers?.map((step, i) => tier(step, i, line)),
       line.recomputed?.map((l) => h("li", {}, l.description, l.quantity && `, now ${exact(l.quantity)}`, `: ${money(l.amount, l.currency)}`)),
       line.billed && h("li", {}, `Less what was billed: ${money(line.billed, line.currency)}`)),
