@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/weirmeter/weir/pkg/events"
 )
@@ -34,27 +35,24 @@ type delivery struct {
 // insert stores batches that have passed checkBatch, and returns once they are on disk. After an error any
 // part of them may be stored, now or later. Storing an event again changes no answer.
 func (l *Ledger) insert(ctx context.Context, batches []delivery) error {
-	insert, err := l.conn.PrepareBatch(ctx, render("insert_events.sql", nil))
-	if err != nil {
-		return err
-	}
-	defer insert.Close()
-	var d events.Decoder
-	r := newEventRow()
-	columns := insert.Columns()
-	for _, b := range batches {
-		if err := d.Reset(b.data); err != nil {
-			return err
-		}
-		r.boot, r.batch, r.precedence = d.Boot, d.Seq, precedence(b.logged)
-		for i, e := range d.Events() {
-			r.set(i, e)
-			if err := r.appendTo(columns); err != nil {
+	return l.insertRows(ctx, render("insert_events.sql", nil), func(insert driver.Batch) error {
+		var d events.Decoder
+		r := newEventRow()
+		columns := insert.Columns()
+		for _, b := range batches {
+			if err := d.Reset(b.data); err != nil {
 				return err
 			}
+			r.boot, r.batch, r.precedence = d.Boot, d.Seq, precedence(b.logged)
+			for i, e := range d.Events() {
+				r.set(i, e)
+				if err := r.appendTo(columns); err != nil {
+					return err
+				}
+			}
 		}
-	}
-	return insert.Send()
+		return nil
+	})
 }
 
 // An eventRow is a row of event_rows. The driver is given pointers into one, which spares an allocation for each value.
@@ -127,17 +125,14 @@ func (r *eventRow) appendTo(columns []column.Interface) error {
 
 // setAside keeps messages that cannot be read, so that the log can forget them.
 func (l *Ledger) setAside(ctx context.Context, messages []unreadable) error {
-	insert, err := l.conn.PrepareBatch(ctx, "INSERT INTO unreadable_messages (log_seq, message, cause)")
-	if err != nil {
-		return err
-	}
-	defer insert.Close()
-	for _, m := range messages {
-		if err := insert.Append(m.seq, m.data, m.cause.Error()); err != nil {
-			return err
+	return l.insertRows(ctx, "INSERT INTO unreadable_messages (log_seq, message, cause)", func(insert driver.Batch) error {
+		for _, m := range messages {
+			if err := insert.Append(m.seq, m.data, m.cause.Error()); err != nil {
+				return err
+			}
 		}
-	}
-	return insert.Send()
+		return nil
+	})
 }
 
 type unreadable struct {

@@ -2,12 +2,14 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
@@ -126,6 +128,18 @@ func TestOpenKeepsThePasswordOutOfErrors(t *testing.T) {
 		if _, err := Open(ended, dsn, zerolog.Nop()); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestAnInsertOutlastsItsContextBriefly(t *testing.T) {
+	l := open(t, chdbtest.DSN(t))
+	check(t, l.conn.Exec(t.Context(), "CREATE TABLE numbers (n UInt8) ENGINE = Memory"))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	fill := func(insert driver.Batch) error { cancel(); return insert.Append(uint8(1)) }
+	check(t, l.insertRows(ctx, "INSERT INTO numbers", fill))
+	if err := l.insertRows(ctx, "INSERT INTO numbers", fill); !errors.Is(err, context.Canceled) {
+		t.Errorf("an insert that began too late gave %v", err)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/ext"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/weirmeter/weir/internal/cloudevent"
 )
@@ -92,30 +93,27 @@ func (l *Ledger) keep(ctx context.Context, boot uint64, entries []entry, s *siev
 
 // insertOutside returns once the rows are on disk. After an error any part of them may be stored, now or later.
 func (l *Ledger) insertOutside(ctx context.Context, rows []outsideRow) error {
-	insert, err := l.conn.PrepareBatch(ctx, render("insert_outside.sql", nil))
-	if err != nil {
-		return err
-	}
-	defer insert.Close()
-	columns := insert.Columns()
-	var names, values []string
-	for i := range rows {
-		r := &rows[i]
-		if r.stored {
-			continue
-		}
-		names, values = names[:0], values[:0]
-		for _, f := range r.Fields {
-			names, values = append(names, f.Name), append(values, f.Value)
-		}
-		for i, value := range [...]any{
-			&r.Time, &r.boot, &r.batch, &r.position, &r.digest.head, &r.digest.rest,
-			&r.Source, &r.ID, &r.Type, &r.Account, &r.received, names, values,
-		} {
-			if err := columns[i].AppendRow(value); err != nil {
-				return err
+	return l.insertRows(ctx, render("insert_outside.sql", nil), func(insert driver.Batch) error {
+		columns := insert.Columns()
+		var names, values []string
+		for i := range rows {
+			r := &rows[i]
+			if r.stored {
+				continue
+			}
+			names, values = names[:0], values[:0]
+			for _, f := range r.Fields {
+				names, values = append(names, f.Name), append(values, f.Value)
+			}
+			for i, value := range [...]any{
+				&r.Time, &r.boot, &r.batch, &r.position, &r.digest.head, &r.digest.rest,
+				&r.Source, &r.ID, &r.Type, &r.Account, &r.received, names, values,
+			} {
+				if err := columns[i].AppendRow(value); err != nil {
+					return err
+				}
 			}
 		}
-	}
-	return insert.Send()
+		return nil
+	})
 }

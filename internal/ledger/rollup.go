@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/weirmeter/weir/pkg/policy"
 )
@@ -161,15 +162,12 @@ func (l *Ledger) generation(ctx context.Context) (generation uint64, err error) 
 }
 
 func (l *Ledger) seal(ctx context.Context, buckets []bucket) error {
-	insert, err := l.conn.PrepareBatch(ctx, "INSERT INTO seals (rollup, level, start, fingerprint)")
-	if err != nil {
-		return err
-	}
-	defer insert.Close()
-	for _, b := range buckets {
-		if err := insert.Append(b.rollup, string(b.level), b.begin(), b.fingerprint); err != nil {
-			return err
+	return l.insertRows(ctx, "INSERT INTO seals (rollup, level, start, fingerprint)", func(insert driver.Batch) error {
+		for _, b := range buckets {
+			if err := insert.Append(b.rollup, string(b.level), b.begin(), b.fingerprint); err != nil {
+				return err
+			}
 		}
-	}
-	return insert.Send()
+		return nil
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 )
 
 // A StatementPlace orders closed statements. Closings count from 1, as do the positions in one.
@@ -26,17 +27,14 @@ type StoredStatement struct {
 
 // PutStatements stores one closing, all of it or none. Storing it again changes nothing.
 func (l *Ledger) PutStatements(ctx context.Context, all []StoredStatement) error {
-	insert, err := l.conn.PrepareBatch(ctx, "INSERT INTO statements")
-	if err != nil {
-		return fmt.Errorf("store statements: %w", err)
-	}
-	defer insert.Close()
-	for _, s := range all {
-		if err := insert.Append(s.Account, s.Start, s.End, s.FromEvents, s.Closing, s.Position, s.Body); err != nil {
-			return fmt.Errorf("store statements: %w", err)
+	return l.insertRows(ctx, "INSERT INTO statements", func(insert driver.Batch) error {
+		for _, s := range all {
+			if err := insert.Append(s.Account, s.Start, s.End, s.FromEvents, s.Closing, s.Position, s.Body); err != nil {
+				return fmt.Errorf("store statements: %w", err)
+			}
 		}
-	}
-	return insert.Send()
+		return nil
+	})
 }
 
 // Closings returns the highest number up to which every closing is stored.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
 	"github.com/weirmeter/weir/internal/bus"
 )
 
@@ -153,13 +155,7 @@ func (v *Void) columns() []any {
 }
 
 func (l *Ledger) recordVoid(ctx context.Context, v Void) error {
-	insert, err := l.conn.PrepareBatch(ctx, "INSERT INTO voids")
-	if err != nil {
-		return err
-	}
-	defer insert.Close()
-	if err := insert.Append(v.columns()...); err != nil {
-		return err
-	}
-	return insert.Send()
+	return l.insertRows(ctx, "INSERT INTO voids", func(insert driver.Batch) error {
+		return insert.Append(v.columns()...)
+	})
 }

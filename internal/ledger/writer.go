@@ -67,9 +67,8 @@ func (w *Writer) Run(ctx context.Context) error {
 		}
 		return err
 	}
-	storing, stopStoring := context.WithCancel(context.WithoutCancel(ctx))
+	storing, stopStoring := outlast(ctx, stopGrace)
 	defer stopStoring()
-	context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, stopStoring) })
 
 	messages, loads := make(chan bus.Message), make(chan []bus.Message)
 	var running sync.WaitGroup
