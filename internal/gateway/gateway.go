@@ -125,10 +125,11 @@ func (g *Gateway) prepare(ctx context.Context, c *decide.Check, q *Question, a *
 	preflight, p := g.route(c, q)
 	switch {
 	case p != nil:
-	case c.Match.Exempt:
 	case preflight:
 		p = g.checkPreflight(c, q)
-	default:
+	case q.Asker.Forwards && q.Body != nil && inbound.HidesCalls(c) && hasBody(q):
+		p = inbound.StrayCalls
+	case !c.Match.Exempt:
 		p = g.price(ctx, c, q)
 	}
 	if p == nil && q.Asker.Forwards {
@@ -171,17 +172,20 @@ var preflightBody = problem.New(http.StatusBadRequest, "A CORS preflight must ha
 
 // checkPreflight keeps calls from riding free in a preflight's body, which only the middleware can drop.
 func (g *Gateway) checkPreflight(c *decide.Check, q *Question) *problem.Problem {
-	switch {
-	case !c.Match.ReadsBody || !q.Asker.Forwards:
-		return nil
+	switch _, rpc := inbound.CallMethod(c); {
+	case !q.Asker.Forwards || !rpc && (!c.Match.ReadsBody || c.Match.Exempt):
 	case q.Body == nil:
 		return g.lacks(c, q, needBody)
-	}
-	body, p := q.Body()
-	if len(body) > 0 {
+	case hasBody(q):
 		return preflightBody
 	}
-	return p
+	return nil
+}
+
+// hasBody counts one that cannot be read.
+func hasBody(q *Question) bool {
+	body, p := q.Body()
+	return len(body) > 0 || p != nil
 }
 
 func (g *Gateway) price(ctx context.Context, c *decide.Check, q *Question) (p *problem.Problem) {

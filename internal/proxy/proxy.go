@@ -102,6 +102,7 @@ func (p *Proxy) Close() {
 
 func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	r.SetURL(p.upstream)
+	r.Out.Trailer = nil // no decision reads them, and some upstreams take them for headers
 	in, out := r.In.Header, r.Out.Header
 	if !p.enforcer.Trusts(r.In) {
 		for name := range out {

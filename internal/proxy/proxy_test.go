@@ -289,3 +289,12 @@ func BenchmarkProxy(b *testing.B) {
 		})
 	}
 }
+
+func TestClientsTrailersAreDropped(t *testing.T) {
+	g := start(t, rules, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		fmt.Fprint(w, "trailers: ", r.Trailer)
+	})
+	got := g.fetch("POST /rpc", "Transfer-Encoding: chunked", "Trailer: Weir-Account", "", "2", "{}", "0", "Weir-Account: other")
+	expect.Contains(t, "the response", got, "trailers: map[]")
+}

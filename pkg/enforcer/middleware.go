@@ -78,6 +78,8 @@ func (e *Enforcer) check(c *decide.Check, w *writer, r *http.Request) (admitted 
 	}
 	if preflight {
 		dropBody(r)
+	} else if r.ContentLength != 0 && inbound.HidesCalls(c) {
+		return false, inbound.StrayCalls
 	}
 	if preflight && upgrade {
 		delete(r.Header, "Upgrade")
@@ -101,14 +103,16 @@ func (e *Enforcer) check(c *decide.Check, w *writer, r *http.Request) (admitted 
 			p = inbound.CheckFormat(r.Header, body)
 		}
 	}
-	if p == nil {
+	switch {
+	case p != nil:
+	case w.socket == nil:
 		p = c.Price(body)
+	default:
+		p = c.PriceWith(body, w.socket.pricing)
+		w.socket.remember(c, who)
 	}
 	if p != nil {
 		return false, p
-	}
-	if w.socket != nil {
-		w.socket.remember(c, who)
 	}
 	return c.Admit()
 }

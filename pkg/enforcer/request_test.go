@@ -140,7 +140,19 @@ func TestMethodOverrideReachesNoOtherRoute(t *testing.T) {
 	story(t, plan()+"routes: [{match: GET /dear, cu: 80}, {match: /any}]", func(_ *testing.T, a *app) {
 		a.expect(400, "POST /dear", keyA, "X-HTTP-Method-Override: get")
 		a.expect(400, "POST /dear", keyA, "X-HTTP-Method-Override: PUT", "X-HTTP-Method: GET")
+		a.expect(400, "POST /dear", keyA, "X_HTTP_Method_Override: GET")
+		a.expect(400, "OPTIONS /dear", "Origin: https://shop.example", "Access-Control-Request-Method: GET", "X-HTTP-Method-Override: GET")
 		a.expect(200, "POST /any", keyA, "X-HTTP-Method-Override: DELETE")
+	})
+}
+
+func TestCallsCannotRideInAnotherMethodsBody(t *testing.T) {
+	src := plan() + `routes: [{match: "POST /", jsonrpc: {call: 26}}, {match: "GET /{$}", exempt: true}, {match: PUT /file}]`
+	story(t, src, func(_ *testing.T, a *app) {
+		a.expect(400, "GET / "+batch("call", 9))
+		a.expect(400, "PATCH /rpc "+batch("call", 9), keyA)
+		a.expect(200, "GET /")
+		a.expect(200, "PUT /file text", keyA)
 	})
 }
 

@@ -36,6 +36,8 @@ type socket struct {
 	calls *decide.Request
 	who   credentials
 	gate  *wsgate.Conn
+	// pricing keeps an upgrade that borrows its calls' route from costing as much as a call.
+	pricing decide.Pricing
 
 	mu       sync.Mutex
 	head     []byte // what the handler has written of its response header
@@ -53,7 +55,12 @@ func screenUpgrade(c *decide.Check, r *http.Request) *socket {
 	switch {
 	case rpc && protocols == "websocket" && r.Method == http.MethodGet:
 		delete(r.Header, "Sec-Websocket-Extensions")
-		return &socket{calls: &decide.Request{Method: method}}
+		s := &socket{calls: &decide.Request{Method: method}}
+		if c.Match.Exempt || c.Match.Route.Pattern == "" { // or it would escape the key, limits and rewrite of its calls
+			_ = c.RouteAs(method) // CallMethod has just matched it
+			s.pricing = decide.Pricing{CU: 1, HasCU: true}
+		}
+		return s
 	case rpc || strings.Contains(protocols, "h2") || strings.Contains(protocols, "http/") || strings.Contains(protocols, "tls/"):
 		delete(r.Header, "Upgrade")
 		inbound.RemoveTokens(r.Header, "Connection", r.Header["Connection"], func(token string) bool { return strings.EqualFold(token, "upgrade") })

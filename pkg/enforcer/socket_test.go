@@ -118,3 +118,18 @@ func TestOtherSocketsAreOneRequest(t *testing.T) {
 	}
 	expect.Equal(t, "stats", a.Stats(), enforcer.Stats{Admitted: 1, InFlight: 1, Counters: 1})
 }
+
+func TestSocketTakesItsCallsRouteIfItHasNone(t *testing.T) {
+	const rpc = `{match: POST /rpc, cu: 0, jsonrpc: {call: 26}, limits: [{name: sockets, concurrent: 1}]}`
+	for name, routes := range map[string]string{"unrouted": rpc, "exempt": rpc + ", {match: GET /rpc, exempt: true}"} {
+		t.Run(name, func(t *testing.T) {
+			a := alone(t, plan("{name: cu, cu: 30, per: month}")+"routes: ["+routes+"]")
+			a.handle = echo
+			a.expect(401, "GET /rpc", "Connection: Upgrade", "Upgrade: websocket")
+			c := dial(t, a.serve().URL+"/rpc", "secret-a")
+			c.call(batch("call", 1))
+			expect.Contains(t, "a call too many", c.call(batch("call", 1)), `"limit":"cu"`)
+			a.expect(429, "GET /rpc", keyA, "Connection: Upgrade", "Upgrade: websocket")
+		})
+	}
+}

@@ -204,3 +204,14 @@ func BenchmarkCheck(b *testing.B) {
 		}
 	})
 }
+
+func TestCallsCannotRideThroughAGatewayInAnotherMethodsBody(t *testing.T) {
+	c := start(t, "")
+	const calls, rpc = `[{"method":"dear"}]`, "X-Forwarded-Uri: /rpc"
+	preflight := []string{rpc, "X-Forwarded-Method: OPTIONS", "Origin: https://site.example", "Access-Control-Request-Method: GET"}
+	c.post("/v1/forward-auth", "", preflight...).Is(t, 501, "body")
+	c.post("/v1/forward-auth/traefik-body", calls, preflight...).Is(t, 400, "no body")
+	c.post("/v1/forward-auth/traefik-body", "", preflight...).Is(t, 200, "")
+	c.post("/v1/forward-auth/traefik-body?strips=Authorization", calls, rpc, "X-Forwarded-Method: GET", bearer).Is(t, 400, "POST")
+	c.post("/v1/forward-auth/traefik-body?strips=Authorization", "", rpc, "X-Forwarded-Method: GET", bearer).Is(t, 200, "")
+}

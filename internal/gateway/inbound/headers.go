@@ -26,6 +26,16 @@ func isWeirHeader(name string) bool {
 	return len(name) > 4 && (name[4] == '-' || name[4] == '_') && strings.EqualFold(name[:4], "Weir")
 }
 
+// isOverride allows for those servers too.
+func isOverride(name string) bool {
+	for _, override := range [...]string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"} {
+		if len(name) == len(override) && name[0] == 'X' && strings.EqualFold(strings.ReplaceAll(name, "_", "-"), override) {
+			return true
+		}
+	}
+	return false
+}
+
 // Screen removes whatever would let a client speak for Weir, or show the upstream another value than the one
 // that was counted. It reports whether the request asks for an upgrade, and any methods that it asks to be taken for.
 func Screen(h http.Header, rules *decide.Rules) (upgrade bool, overrides []string) {
@@ -33,7 +43,7 @@ func Screen(h http.Header, rules *decide.Rules) (upgrade bool, overrides []strin
 		switch {
 		case name == "Upgrade":
 			upgrade = true
-		case name == "X-Http-Method-Override" || name == "X-Http-Method" || name == "X-Method-Override":
+		case isOverride(name):
 			overrides = append(overrides, values...)
 		case name == "Connection":
 			// A proxy removes the headers that Connection names.
@@ -47,10 +57,16 @@ func Screen(h http.Header, rules *decide.Rules) (upgrade bool, overrides []strin
 	return upgrade, overrides
 }
 
-var otherRoute = problem.New(http.StatusBadRequest, "The method override leads to another route. Send the request with that method.")
+var (
+	otherRoute   = problem.New(http.StatusBadRequest, "The method override leads to another route. Send the request with that method.")
+	notPreflight = problem.New(http.StatusBadRequest, "A CORS preflight must have no method override.")
+)
 
 // CheckOverrides refuses a request whose price would depend on whether the upstream honours a method override.
 func CheckOverrides(c *decide.Check, overrides []string) *problem.Problem {
+	if _, preflight := Preflight(&c.Request); preflight { // it is free, and has no key
+		return notPreflight
+	}
 	method := overrides[0]
 	m, err := c.Rules.Match(strings.ToUpper(method), c.Host, c.URL)
 	if err != nil || m.Route != c.Match.Route || strings.Contains(method, ",") || len(slices.Compact(overrides)) > 1 {
@@ -72,14 +88,4 @@ func RemoveTokens(h http.Header, name string, lines []string, matches func(strin
 	default:
 		h[name] = []string{strings.Join(kept, ", ")}
 	}
-}
-
-// CallMethod reports whether messages on a socket to the routed request's path would be JSON-RPC calls, and the
-// method of their route. A WebSocket opens with a GET, even to an endpoint whose route says POST.
-func CallMethod(c *decide.Check) (method string, rpc bool) {
-	if c.Match.Exempt || c.Match.JSONRPC {
-		return c.Method, !c.Match.Exempt
-	}
-	asPost, err := c.Rules.Match(http.MethodPost, c.Host, c.URL)
-	return http.MethodPost, err == nil && asPost.JSONRPC
 }
