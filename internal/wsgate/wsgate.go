@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/gobwas/ws"
 )
@@ -36,6 +37,7 @@ type Conn struct {
 	control []byte
 	passed  bytes.Buffer // frames that the server has yet to read
 	ended   error
+	overdue *time.Timer // set once part of a message has had to wait for the rest
 
 	mu      sync.Mutex // orders writes, and guards what follows
 	out     scanner
@@ -67,6 +69,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 		if c.passed.Cap() > keptBuffer {
 			c.passed = bytes.Buffer{}
 		}
+		c.timeMessage()
 		if _, err := c.source.Peek(1); err != nil {
 			return 0, err
 		}
@@ -111,6 +114,10 @@ func (c *Conn) scan() (ws.StatusCode, error) {
 	_, _ = c.source.Discard(n) // they are buffered
 	if !c.in.betweenFrames() {
 		return 0, nil
+	}
+	if c.overdue != nil && !c.in.fragmented {
+		c.overdue.Stop()
+		c.overdue = nil
 	}
 	ws.Cipher((*payload)[len(*payload)-int(header.Length):], header.Mask, 0)
 	if header.OpCode.IsControl() {
@@ -162,6 +169,7 @@ func (c *Conn) flushLocked() error {
 	if len(c.waiting) == 0 || !c.mayAnswerLocked() {
 		return nil
 	}
+	defer time.AfterFunc(stallWait, func() { _ = c.Close() }).Stop()
 	_, err := c.Conn.Write(c.waiting)
 	c.waiting = nil
 	return err

@@ -13,6 +13,7 @@ import (
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -27,6 +28,10 @@ const (
 	windowBytes   = 1 << 20
 	handshakeWait = 10 * time.Second
 	drainWait     = 5 * time.Second
+	// A connection is replaced at connectionAge, and closed connectionGrace later. That ends calls that never send
+	// their message, without a timer for each call.
+	connectionAge   = 10 * time.Minute
+	connectionGrace = 30 * time.Second
 )
 
 // A Server listens for Envoy. It answers UNAVAILABLE until it has a gateway.
@@ -58,6 +63,7 @@ func Listen(address string, token gateway.Token) (*Server, error) {
 		grpc.MaxRecvMsgSize(maxMessageBytes), grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(maxStreams),
 		grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(windowBytes), grpc.ConnectionTimeout(handshakeWait),
 		grpc.NumStreamWorkers(uint32(32*runtime.GOMAXPROCS(0))), // or each call would grow a new stack
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: connectionAge, MaxConnectionAgeGrace: connectionGrace}),
 		grpc.WaitForHandlers(true),
 	)
 	rlsv3.RegisterRateLimitServiceServer(s.grpc, s)
