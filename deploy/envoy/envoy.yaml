@@ -53,6 +53,11 @@ static_resources:
                         metadata_filter:
                           match_if_key_not_found: false
                           matcher: {filter: envoy.filters.http.ratelimit, path: [{key: status}], value: {string_match: {exact: "401"}}}
+                    - status_code: 402
+                      filter:
+                        metadata_filter:
+                          match_if_key_not_found: false
+                          matcher: {filter: envoy.filters.http.ratelimit, path: [{key: status}], value: {string_match: {exact: "402"}}}
                     - status_code: 501
                       filter:
                         metadata_filter:
