@@ -13,6 +13,7 @@ import (
 	"github.com/weirmeter/weir/internal/api/customerapi"
 	"github.com/weirmeter/weir/internal/api/ingestapi"
 	"github.com/weirmeter/weir/internal/api/queryapi"
+	"github.com/weirmeter/weir/internal/api/upkeepapi"
 	"github.com/weirmeter/weir/internal/dashboard"
 	"github.com/weirmeter/weir/internal/gateway/checkapi"
 )
@@ -26,6 +27,7 @@ func everyPart() *api.Server {
 	queryapi.Part{}.Mount(s)
 	billingapi.Ingest{}.Mount(s)
 	billingapi.Query{}.Mount(s)
+	upkeepapi.Part{}.Mount(s)
 	customerapi.Part{}.Mount(s)
 	dashboard.Part{}.Mount(s)
 	return s

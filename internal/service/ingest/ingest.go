@@ -57,6 +57,9 @@ func Start(ctx context.Context, p *daemon.Process, c Config) (in *Ingest, err er
 	if in.Bus, err = c.Connect(ctx, p, "ingest"); err != nil {
 		return nil, err
 	}
+	if err := in.Bus.CheckWhole(ctx); err != nil {
+		return nil, err
+	}
 	if err := in.Bus.Setup(ctx); err != nil {
 		return nil, err
 	}
@@ -74,6 +77,7 @@ func Start(ctx context.Context, p *daemon.Process, c Config) (in *Ingest, err er
 	}
 
 	ingestapi.Part{Registry: in.Registry, Bus: in.Bus, Ledger: in.Ledger, Retention: c.Retention()}.Mount(p.API)
+	in.mountUpkeep(p)
 	if err := in.startBilling(p, c.BillingFlags); err != nil {
 		return nil, err
 	}
