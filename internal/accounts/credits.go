@@ -78,6 +78,8 @@ const (
 // SpendingOn says when a plan spends the purse, whose limit is credit.
 func (p Purse) SpendingOn(plan *policy.Plan, credit *policy.Limit) Spending {
 	switch charge := plan.Charge(p.Meter); {
+	case credit.Outside() && plan.Allots(p.Meter):
+		return Kept
 	case slices.ContainsFunc(plan.Limits, credit.Extends):
 		return AfterQuota
 	case slices.Contains(plan.Prepaid, p.Meter) || charge == nil && slices.Contains(p.sole, plan.Name):
@@ -146,6 +148,9 @@ func (a *Account) planTopUp(up TopUp, rules *policy.Policy) (TopUp, error) {
 	}
 	if purse.SpendingOn(plan, credit) != Kept {
 		return up, nil
+	}
+	if credit.Outside() && plan.Allots(up.Meter) {
+		return up, refuse(ErrConflict, "meter %q reads outside events, so credits can pay for it only on a plan with no quota or charge for it", up.Meter)
 	}
 	if charge := plan.Charge(up.Meter); charge != nil {
 		return up, refuse(ErrConflict, "plan %q includes %s %s and has no quota on it, so credits would pay for what is free: "+

@@ -18,10 +18,10 @@ import (
 
 func TestTopUps(t *testing.T) {
 	const source = `
-meters: {tokens: {event: request, sum: n, decimals: 6}, logins: {event: login}}
+meters: {tokens: {event: request, sum: n, decimals: 6}, logins: {event: login}, users: {event: login, unique: u}}
 plans:
   open: {}
-  included: {price: {currency: USD, charges: [{meter: cu, included: 5, unit: 1}]}}
+  included: {price: {currency: USD, charges: [{meter: cu, included: 5, unit: 1}, {meter: logins, unit: 1}]}}
 `
 	s := natstest.Start(t)
 	var registries [2]*accounts.Registry
@@ -64,7 +64,8 @@ plans:
 		cause   string
 	}{
 		{"acme", accounts.TopUp{ID: "0", Meter: "cu", Amount: 10}, accounts.ErrConflict, "already added 10 tokens"},
-		{"acme", accounts.TopUp{ID: "x", Meter: "logins", Amount: 1}, accounts.ErrInvalid, "no credits for"},
+		{"acme", accounts.TopUp{ID: "x", Meter: "users", Amount: 1}, accounts.ErrInvalid, "no credits for"},
+		{"other", accounts.TopUp{ID: "x", Meter: "logins", Amount: 1}, accounts.ErrConflict, "reads outside events"},
 		{"acme", accounts.TopUp{ID: "x", Meter: "tokens", Amount: 1e9}, accounts.ErrInvalid, "has 50 already"},
 		{"acme", accounts.TopUp{ID: "x", Meter: "cu", Amount: -1}, accounts.ErrInvalid, "1 or more"},
 		{"acme", accounts.TopUp{Meter: "cu", Amount: 1}, accounts.ErrInvalid, "needs an id"},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/ledger"
+	"github.com/weirmeter/weir/pkg/policy"
 )
 
 // EachPrepaid visits the parts of a query's usage that accounts paid for with credits.
@@ -39,7 +40,7 @@ func (v *view) prepaid(ctx context.Context, slots []slot, ratings []Rating) (pai
 				uncharged[i] = append(uncharged[i], readings...)
 			}
 			for _, r := range readings {
-				if r.Definition == nil || r.Definition.TakesCredits() {
+				if m := r.Definition; m == nil || m.Event == policy.RequestEvent && m.TakesCredits() {
 					paid.want(r, s.id)
 				}
 			}

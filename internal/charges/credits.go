@@ -104,6 +104,7 @@ func (p *Payment) Admit(credits Credits, cost policy.Cost, admit func([]meter.Cl
 		case at < 0:
 		case p.Claims[at].Refused && spent[i].quota != nil: // The quota comes back, so its wait is the true one.
 			p.Claims[at], p.Limits[at] = spent[i].claim, spent[i].quota
+		case c.Limit.Outside():
 		case paid == "":
 			paid = c.paid
 		default:

@@ -29,13 +29,34 @@ func (r *run) spendEarlier(ctx context.Context, start time.Time) error {
 		if l == nil {
 			continue
 		}
-		q := ledger.Query{Meter: name, Meters: r.rules.Meters, From: first.Add(-time.Minute), To: start}
-		err := billing.EachPrepaid(ctx, r.Ledger, q, func(id string, n decimal.Decimal) {
+		spend := func(id string, n decimal.Decimal) {
 			counter, _ := r.rules.Counter(l, r.rules.Caller(id, ""), nil)
 			r.charge(meter.Adjustment(counter, &l.Rule, nil, meter.TimeOf(start), n.Shift(l.Decimals()).IntPart()), nil)
-		})
-		if err != nil {
+		}
+		each := billing.EachPrepaid
+		if l.Outside() {
+			each = r.eachOutside
+		}
+		if err := each(ctx, r.Ledger, ledger.Query{Meter: name, Meters: r.rules.Meters, From: first.Add(-time.Minute), To: start}, spend); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// eachOutside stands in for billing.EachPrepaid on a meter whose events do not say what paid for them. It takes all of
+// an account's use since its first top-up.
+func (r *run) eachOutside(ctx context.Context, l *ledger.Ledger, q ledger.Query, visit func(string, decimal.Decimal)) error {
+	for _, a := range r.Mirror.Accounts() {
+		for _, p := range a.PursesAt(q.To) {
+			if q.From, q.Account = p.First.At, a.ID; p.Meter != q.Meter || !q.From.Before(q.To) {
+				continue
+			}
+			rows, err := l.Usage(ctx, q)
+			if err != nil {
+				return err
+			}
+			visit(a.ID, rows[0].Value)
 		}
 	}
 	return nil

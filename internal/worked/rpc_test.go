@@ -106,6 +106,18 @@ func TestAnRPCProviderWithPrepaidTopUps(t *testing.T) {
 	// A void gives credits back.
 	s.weir("void", "--account", "ann", "--from", start.Format(time.RFC3339Nano), "--to", time.Now().Format(time.RFC3339Nano), "--reason", "an outage")
 	s.uses("ann", "credits:cu", "0")
+
+	// Outside events spend credits too, and the edge refuses once they have run out.
+	stored := strings.Replace(s.source, "plans:", "meters: {stored: {event: upload, sum: gb}}\nplans:", 1)
+	expect.Equal(t, "a new meter", s.Admin("PUT", "/v1/policy", stored).Status, http.StatusOK)
+	s.weir("credits", "add", "ann", "2", "--meter", "stored", "--id", "pay-4")
+	passes(ann)
+	upload := `{"specversion": "1.0", "source": "s", "id": "1", "type": "upload", "subject": "ann", "data": {"gb": 2.5}}`
+	expect.Equal(t, "an event", s.Admin("POST", "/v1/events", upload).Status/100, 2)
+	expect.Eventually(t, "the edge refuses", func() bool { return s.call(ann, "eth_chainId") == http.StatusPaymentRequired })
+	expect.Contains(t, "ann's balance", s.weir("credits", "ann", "-o", "csv"), "stored,2,2.5,-0.5,always")
+	expect.Equal(t, "ann's total", s.statement("ann").Total, "0")
+
 	if strings.Contains(s.log.String(), strings.TrimPrefix(webhookSecret, "whsec_")) {
 		t.Error("the log holds the secret of webhooks")
 	}

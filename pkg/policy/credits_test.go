@@ -8,10 +8,11 @@ import (
 	"github.com/weirmeter/weir/pkg/policy"
 )
 
-func TestOnlyMetersOfRequestsCanBePrepaid(t *testing.T) {
+func TestWhichMetersCanBePrepaid(t *testing.T) {
 	const meters = "meters: {tokens: {event: request, sum: n}, peak: {event: request, max: n}, logins: {event: login}}\n"
 	for prepaid, want := range map[string]string{
-		"[cu, requests, tokens]": "<nil>", "peak": "cannot be prepaid", "logins": "cannot be prepaid", "refused": "cannot be prepaid",
+		"[cu, requests, tokens, logins]": "<nil>", "peak": "cannot be prepaid", "refused": "cannot be prepaid",
+		"logins, limits: [{name: l, meter: logins, max: 1, per: day}]": "no quota or charge",
 		"tokns": `did you mean "tokens"`, "[cu, cu]": "listed twice",
 	} {
 		_, err := policy.Parse("policy", []byte(meters+"plans: {p: {prepaid: "+prepaid+"}}"))

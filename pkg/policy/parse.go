@@ -113,7 +113,7 @@ func (p *parser) top(root *item) {
 func (p *parser) plan(it *item) *Plan {
 	p.checkName(it.line, "plan", it.name)
 	fields := p.fields(it, "a plan", "limits", "price", "prepaid")
-	plan := &Plan{Name: it.name, Price: p.price(fields["price"]), Prepaid: p.prepaid(fields["prepaid"])}
+	plan := &Plan{Name: it.name, Price: p.price(fields["price"])}
 	for _, entry := range p.limitList(fields["limits"]) {
 		l := p.limit(entry, plan.Price)
 		if l == nil {
@@ -127,7 +127,7 @@ func (p *parser) plan(it *item) *Plan {
 		l.meets(p.dearest)
 		plan.Limits = p.appendLimit(plan.Limits, p.register(l, entry), entry)
 	}
-	plan.ReadsBody = readsBody(plan.Limits)
+	plan.ReadsBody, plan.Prepaid = readsBody(plan.Limits), p.prepaid(fields["prepaid"], plan)
 	return plan
 }
 
