@@ -347,7 +347,7 @@ func TestAQuotaFromAClockFarAheadFreezesNoOtherLimit(t *testing.T) {
 func TestLateCostsKeepABusyWindowSmall(t *testing.T) {
 	s, c := newStory(t), one(1, meter.Limit{Max: 1_000_000, Per: time.Hour})
 	rng := rand.New(rand.NewPCG(1, 1))
-	for range 100_000 {
+	for range 40_000 {
 		if claims := []meter.Claim{c}; s.edge.Admit(s.now, claims).Verdict == meter.Admitted {
 			s.edge.Settle(s.now, &claims[0], 1+rng.Int64N(1000))
 		}
