@@ -314,3 +314,17 @@ func TestAChangeOfRuleThatOnlyRefusesReachesTheReconciler(t *testing.T) {
 	s.RunUntil(s.want(0, meter.Refused).Reset)
 	s.want(0, meter.Admitted)
 }
+
+func TestPrepaidCreditComesBackFromAKilledEdge(t *testing.T) {
+	s := newStory(t, sim.Config{Edges: 2}, meter.Limit{Kind: meter.Lifetime, Max: 2000, Strict: true})
+	s.want(0, meter.Admitted)
+	s.KillEdge(0)
+	s.equal("passed", s.drain(1), 1997)
+	s.KillEdge(1)
+	s.KillReconciler()
+	s.RunFor(48 * time.Hour)
+	s.StartReconciler()
+	s.StartEdge(1)
+	s.RunFor(2 * time.Second)
+	s.equal("passed two days later", s.drain(1), 2)
+}

@@ -63,7 +63,7 @@ func (r *Reconciler) ask(now Time, p *peer, at Time, a *Ask) {
 	t.join(p.id)
 	if a.Want > 0 {
 		expiry := a.Term
-		if !a.Limit.aligned() {
+		if a.Limit.Kind != Day && a.Limit.Kind != Month { // only those need the edge's calendar
 			expiry = a.Limit.expiry(at, nil)
 		}
 		r.adoptLimit(t, a.Limit, at, expiry)

@@ -5,15 +5,20 @@ import (
 	"time"
 )
 
-// termLength is how long a lease lasts where use has no common end. It bounds what a killed edge strands.
-func (l *Limit) termLength() time.Duration { return max(l.Per, time.Second) }
+// termLength is how long a lease lasts where no window or period ends it. It bounds what a killed edge strands.
+func (l *Limit) termLength() time.Duration {
+	if l.Kind == Lifetime {
+		return 24 * time.Hour
+	}
+	return max(l.Per, time.Second)
+}
 
 // aligned reports whether all the use of one window ends together.
 func (l *Limit) aligned() bool { return l.Kind == Fixed || l.Kind.IsQuota() }
 
 // term returns the end of the lease that covers t. Every edge computes the same terms, so a term names a lease.
 func (l *Limit) term(t Time, cal *Calendar) Time {
-	if l.aligned() {
+	if l.aligned() && l.Kind != Lifetime {
 		return l.expiry(t, cal)
 	}
 	return t.next(l.termLength())
@@ -21,7 +26,12 @@ func (l *Limit) term(t Time, cal *Calendar) Time {
 
 // horizon returns when nothing spent from the lease for term can count any longer.
 func (l *Limit) horizon(term Time) Time {
-	if l.aligned() {
+	switch {
+	case l.Kind == Lifetime:
+		// Such use counts for ever, but a killed edge must not keep prepaid credit for ever. One that was only cut off has
+		// this long to say what it spent.
+		return term.Add(l.termLength())
+	case l.aligned():
 		return term
 	}
 	return l.expiry(term, nil)

@@ -59,7 +59,7 @@ func (o *outage) share(cl *Claim, t *lease) int64 {
 		return (l.Max + o.size - 1) / o.size * windows
 	}
 	spare := c.free(l) - t.available()
-	if l.term(o.heard, cl.Calendar) == cl.term {
+	if l.expiry(o.heard, cl.Calendar) == l.expiry(c.At, cl.Calendar) {
 		spare -= c.leases.held
 		// An edge with no lease is told of a counter only once less than half remains, so half is all it can count on.
 		if t.grant.Granted == 0 {
