@@ -1,0 +1,112 @@
+package backup_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/rs/zerolog"
+
+	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/charges"
+	"github.com/weirmeter/weir/internal/expect"
+	"github.com/weirmeter/weir/internal/quota"
+	"github.com/weirmeter/weir/internal/service/servicetest"
+	"github.com/weirmeter/weir/pkg/events"
+	"github.com/weirmeter/weir/pkg/meter"
+)
+
+// skew moves an account's counter of calls, with no event.
+func (s *site) skew(account string, boot uint64, amount int64) {
+	ctx, mirror := s.t.Context(), accounts.NewMirror(s.bus, zerolog.Nop())
+	defer mirror.Close()
+	expect.NoError(s.t, mirror.Sync(ctx))
+	a := mirror.Account(account)
+	standings, err := quota.NewReader(mirror, s.bus).Account(ctx, a, nil, time.Now())
+	expect.NoError(s.t, err)
+	calls := standings[0]
+	rule := charges.NewBook(mirror).RulesAt(time.Time{}).Rule(calls.Limit, nil)
+	charge := meter.Adjustment(calls.Counter(), rule, a.Calendar, meter.TimeOf(time.Now()), amount)
+	batch, err := events.Batch{Boot: boot, Seq: 1, Charges: new(bus.Codec).AppendCharges(nil, []meter.Charge{charge})}.Encode()
+	expect.NoError(s.t, err)
+	expect.NoError(s.t, s.bus.PublishBatch(boot, 1, batch)(ctx))
+}
+
+func TestUpkeepUnderTraffic(t *testing.T) {
+	s := up(t, servicetest.Config(t, policy))
+	for _, id := range []string{"acme", "high", "low"} {
+		s.register(id, "pro")
+	}
+	for range 5 {
+		s.Get("/", "secret-of-high")
+		s.Get("/", "secret-of-low")
+	}
+	s.send("old", time.Now().AddDate(0, 0, -3), "50")
+	expect.Eventually(t, "the ledger has the requests", func() bool { return s.total("requests", "") == "10" })
+	flowing, stop := context.WithCancel(t.Context())
+	var traffic sync.WaitGroup
+	defer traffic.Wait()
+	defer stop()
+	traffic.Go(func() {
+		for n := 0; flowing.Err() == nil; n++ {
+			if s.Get("/", "secret-of-acme"); n%20 == 0 {
+				expect.NoError(t, s.publish(fmt.Sprint("flow-", n), time.Now(), "2"))
+			}
+			time.Sleep(5 * time.Millisecond)
+		}
+	})
+	s.weir("rebuild", 0, "^No differences")
+
+	s.skew("high", 1, 7)
+	s.skew("low", 2, -2)
+	options, err := clickhouse.ParseDSN(s.config.ClickHouse)
+	expect.NoError(t, err)
+	db := clickhouse.OpenDB(options)
+	defer db.Close()
+	_, err = db.Exec("INSERT INTO meter_days SELECT * REPLACE (amount + 1 AS amount, version + 1 AS version) FROM meter_days FINAL WHERE start < today() - 1")
+	expect.NoError(t, err)
+	s.weir("verify --wait 2s", 1, `(?s)Rollup tokens in meter_days.*calls of high: the raw events give 5, and the live counter has 12.*killed edge`+
+		`.*calls of low: the raw events give 5, and the live counter has 3`)
+	s.weir("rebuild --wait 2s", 0, "^Moved the counter calls of high from 12 to 5.\nMoved the counter calls of low from 3 to 5.\nNo differences")
+
+	ctx := t.Context()
+	expect.NoError(t, s.bus.QueueWebhook(ctx, "delivered", []byte("1")))
+	expect.NoError(t, s.bus.QueueWebhook(ctx, "waiting", []byte("2")))
+	queue, err := s.bus.WebhookQueue(ctx)
+	expect.NoError(t, err)
+	delivered, err := queue.Next()
+	expect.NoError(t, err)
+	expect.NoError(t, delivered.DoubleAck(ctx))
+
+	file := filepath.Join(t.TempDir(), "backup.weir")
+	before, _ := strconv.Atoi(s.total("requests", "acme"))
+	s.weir("backup "+file, 0, "Wrote")
+	stop()
+	info, err := os.Stat(file)
+	expect.NoError(t, err)
+	expect.Equal(t, "the mode", info.Mode().Perm(), 0o600)
+	s.weir("backup "+s.config.Policy, 1, "is not a backup")
+	weir(t, restoreLine(file, s.config), 1, "in use")
+
+	twin := restored(t, file)
+	twin.weir("verify", 0, "^No differences between the raw events, the rollups and 6 live counters.\n$")
+	if after, _ := strconv.Atoi(twin.total("requests", "acme")); after < before || before == 0 {
+		t.Errorf("the backup has %d requests, and the ledger had %d before it", after, before)
+	}
+	expect.Contains(t, "the quota", twin.must("GET", "/v1/accounts/low/quota", ""), `"used":"5"`)
+	waiting, err := twin.bus.WebhooksWaiting(ctx)
+	expect.NoError(t, err)
+	expect.Equal(t, "webhooks waiting", waiting, 1)
+	twin.Get("/", "secret-of-low")
+	expect.Eventually(t, "a new request counts", func() bool {
+		return twin.total("requests", "low") == "6" && strings.Contains(twin.must("GET", "/v1/accounts/low/quota", ""), `"used":"6"`)
+	})
+}
