@@ -22,6 +22,7 @@ func checkMetrics(m *machine, ingest, enforcer string) {
 	for _, sample := range []string{"weir_ingest_reconciler_active 1", "weir_ingest_jetstream_up 1", "weir_enforcer_admitted_total 1"} {
 		expect.Contains(t, "/metrics", served, "\n"+sample+"\n")
 	}
+	expect.Contains(t, "/metrics", served, "\ngo_build_info{")
 	for _, file := range []string{"prometheus/alerts.yml", "grafana/weir.json"} {
 		names := metricName.FindAllString(read(t, file), -1)
 		expect.Equal(t, file+" names metrics", len(names) > 0, true)

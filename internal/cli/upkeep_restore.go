@@ -31,6 +31,7 @@ type restoreCommand struct {
 	NATS       string `name:"nats" placeholder:"URL" help:"A NATS server to fill in place of the embedded one."`
 	NATSToken  string `name:"nats-token" placeholder:"TOKEN" help:"What to present to --nats. Prefer the variable."`
 	daemon.NATSCredentials
+	daemon.ClickHouseTLS
 }
 
 func (r *restoreCommand) Run(c *console) (err error) {
@@ -61,7 +62,10 @@ func (r *restoreCommand) Run(c *console) (err error) {
 	if err != nil {
 		return err
 	}
-	l, err := ledger.Open(reach, servers.ClickHouse, p.Log)
+	if r.ClickHouse != "" {
+		servers.ClickHouseTLS = r.ClickHouseTLS
+	}
+	l, err := ledger.OpenTrusting(reach, servers.ClickHouse, servers.ClickHouseCA, p.Log)
 	if err != nil {
 		return err
 	}

@@ -27,8 +27,8 @@ func Upstream(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
-// Welcome tells the user how to try the proxy at address.
-func Welcome(w io.Writer, address, secret string) {
+// Welcome tells the user how to try the proxy at url.
+func Welcome(w io.Writer, url, secret string) {
 	fmt.Fprintf(w, `
 Weir is running a demo. Its key allows 5 requests in 10 seconds, until Weir stops or gets another policy:
 
@@ -36,7 +36,7 @@ Weir is running a demo. Its key allows 5 requests in 10 seconds, until Weir stop
 
 The sixth request gets a 429:
 
-  curl -s -w '%%{http_code}\n' -H 'Authorization: Bearer %[2]s' 'http://%[1]s/hello?n=[1-6]'
+  curl -s -w '%%{http_code}\n' -H 'Authorization: Bearer %[2]s' '%[1]s/hello?n=[1-6]'
 
 Then see what was metered:
 
@@ -44,5 +44,5 @@ Then see what was metered:
 
 For your own API: weir up --policy FILE --upstream URL
 
-`, address, secret)
+`, url, secret)
 }

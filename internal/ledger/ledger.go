@@ -6,6 +6,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"embed"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/rs/zerolog"
+
+	"github.com/weirmeter/weir/internal/certs"
 )
 
 const defaultDatabase = "weir"
@@ -78,10 +81,22 @@ type Ledger struct {
 // Open connects to the database that dsn names, "weir" by default, and creates it if it is missing. It waits for an
 // absent server until ctx ends, and refuses a schema from a later release.
 func Open(ctx context.Context, dsn string, log zerolog.Logger) (*Ledger, error) {
+	return OpenTrusting(ctx, dsn, "", log)
+}
+
+// OpenTrusting is Open over TLS, with the authorities in caFile, unless that is empty.
+func OpenTrusting(ctx context.Context, dsn, caFile string, log zerolog.Logger) (*Ledger, error) {
 	options, err := clickhouse.ParseDSN(dsn)
 	if err != nil {
 		// The parser's message can quote the password.
 		return nil, errors.New("cannot read the ClickHouse DSN: write it as clickhouse://USER:PASSWORD@HOST:9000/DATABASE")
+	}
+	if caFile != "" {
+		options.TLS = cmp.Or(options.TLS, new(tls.Config))
+		options.TLS.InsecureSkipVerify = false
+		if options.TLS.RootCAs, err = certs.Authorities(caFile); err != nil {
+			return nil, fmt.Errorf("--clickhouse-ca: %w", err)
+		}
 	}
 	database := cmp.Or(options.Auth.Database, defaultDatabase)
 	if options.Settings == nil {
@@ -124,7 +139,7 @@ func (l *Ledger) createDatabase(ctx context.Context, options clickhouse.Options,
 	err = l.retry(ctx, "connect to ClickHouse", func() error {
 		err := conn.QueryRow(ctx, "SELECT toBool(count()), toBool(countIf(engine = 'Replicated')) FROM system.databases WHERE name = {name:String}", name).
 			Scan(&exists, &l.replicated)
-		if errorCode(err) != 0 {
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errorCode(err) != 0 {
 			refusal = err
 			return nil
 		}

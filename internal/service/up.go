@@ -41,6 +41,8 @@ type Config struct {
 	AdminToken string `placeholder:"TOKEN" help:"What guards the API (default: generated into the data folder). Prefer the variable."`
 	NATSToken  string `name:"nats-token" placeholder:"TOKEN" help:"What guards --nats-listen (default: generated), or what to present to --nats."`
 	daemon.NATSCredentials
+	daemon.ClickHouseTLS
+	daemon.LedgerFlags
 	daemon.ReadFlags
 	edge.GatewayFlags
 	ingest.BillingFlags
@@ -119,7 +121,7 @@ func (r *Running) start(ctx context.Context, c Config, reload <-chan os.Signal) 
 	if err != nil {
 		return err
 	}
-	in, err := ingest.Start(ctx, p, ingest.Config{BackendFlags: backends, BillingFlags: c.BillingFlags, Drain: writerDrain})
+	in, err := ingest.Start(ctx, p, ingest.Config{BackendFlags: backends, LedgerFlags: c.LedgerFlags, BillingFlags: c.BillingFlags, Drain: writerDrain})
 	if err != nil {
 		return err
 	}
@@ -141,7 +143,7 @@ func (r *Running) start(ctx context.Context, c Config, reload <-chan os.Signal) 
 	if err := in.Wait(ctx); err != nil {
 		return err
 	}
-	if err := query.Start(ctx, p, backends.ClickHouse, in.Bus, in.Registry.Mirror); err != nil {
+	if err := query.Start(ctx, p, backends, in.Bus, in.Registry.Mirror); err != nil {
 		return err
 	}
 	if in.Registry.Policy() == nil {
@@ -152,7 +154,7 @@ func (r *Running) start(ctx context.Context, c Config, reload <-chan os.Signal) 
 		return err
 	}
 	if r.DemoKey != "" && c.Welcome != nil {
-		demo.Welcome(c.Welcome, r.Proxy, r.DemoKey)
+		demo.Welcome(c.Welcome, c.ListenTLS.URL(r.Proxy), r.DemoKey)
 	}
 	return nil
 }
@@ -173,7 +175,7 @@ func (r *Running) listen(c Config, folder Folder) (front *daemon.Listener, err e
 	}
 	r.Proxy, r.API = front.Address, r.process.APIAddress
 	if c.APITLS.Cert != "" {
-		return front, folder.announce(r.process, "https://"+r.API)
+		return front, folder.announce(r.process, c.APITLS.URL(r.API))
 	}
 	return front, folder.announce(r.process, r.API)
 }
@@ -209,6 +211,8 @@ func (r *Running) startBackends(ctx context.Context, c Config, folder Folder) (b
 		}
 		p.Defer(server.Close)
 		b.ClickHouse = server.DSN()
+	} else {
+		b.ClickHouseTLS = c.ClickHouseTLS
 	}
 	return b, nil
 }

@@ -129,7 +129,7 @@ func TestEnvoyIsAnswered(t *testing.T) {
 }
 
 func TestOnlyLoopbackNeedsNoToken(t *testing.T) {
-	_, err := rls.Listen(":0", "")
+	_, err := rls.Listen(":0", "", nil)
 	expect.Contains(t, "the error", fmt.Sprint(err), "WEIR_CHECK_TOKEN")
 }
 

@@ -3,6 +3,7 @@ package rls
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -13,6 +14,7 @@ import (
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -45,8 +47,8 @@ type Server struct {
 	gateway atomic.Pointer[gateway.Gateway]
 }
 
-// Listen binds address, which must be loopback if there is no token.
-func Listen(address string, token gateway.Token) (*Server, error) {
+// Listen binds address, which must be loopback if there is no token. It serves TLS unless secure is nil.
+func Listen(address string, token gateway.Token, secure *tls.Config) (*Server, error) {
 	at, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("--rls: %w", err)
@@ -59,13 +61,17 @@ func Listen(address string, token gateway.Token) (*Server, error) {
 		return nil, fmt.Errorf("--rls: %w", err)
 	}
 	s := &Server{Address: socket.Addr().String(), socket: socket, token: token}
-	s.grpc = grpc.NewServer(
+	options := []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(maxMessageBytes), grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(maxStreams),
 		grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(windowBytes), grpc.ConnectionTimeout(handshakeWait),
-		grpc.NumStreamWorkers(uint32(32*runtime.GOMAXPROCS(0))), // or each call would grow a new stack
+		grpc.NumStreamWorkers(uint32(32 * runtime.GOMAXPROCS(0))), // or each call would grow a new stack
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: connectionAge, MaxConnectionAgeGrace: connectionGrace}),
 		grpc.WaitForHandlers(true),
-	)
+	}
+	if secure != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(secure)))
+	}
+	s.grpc = grpc.NewServer(options...)
 	rlsv3.RegisterRateLimitServiceServer(s.grpc, s)
 	return s, nil
 }

@@ -15,6 +15,14 @@ type Certificate struct {
 	Key  string `group:"TLS" placeholder:"FILE" help:"That certificate's private key."`
 }
 
+// URL is that of an HTTP listener at address.
+func (c Certificate) URL(address string) string {
+	if c.Cert == "" {
+		return "http://" + address
+	}
+	return "https://" + address
+}
+
 // Load returns nil if the listener, named as its flag is, has no certificate.
 func (c Certificate) Load(listener string, log zerolog.Logger) (*tls.Config, error) {
 	switch {

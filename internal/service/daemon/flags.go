@@ -102,9 +102,15 @@ func (f LedgerFlags) Retention() time.Duration {
 	return time.Duration(f.RetentionDays) * 24 * time.Hour
 }
 
+// ClickHouseTLS is how to trust a ClickHouse server.
+type ClickHouseTLS struct {
+	ClickHouseCA string `name:"clickhouse-ca" group:"TLS" placeholder:"FILE" help:"The authorities to trust for --clickhouse, which must then name a TLS port."`
+}
+
 // BackendFlags are those of ingest and query.
 type BackendFlags struct {
 	NATSFlags
+	ClickHouseTLS
 	ClickHouse string      `name:"clickhouse" required:"" placeholder:"DSN" help:"The ledger, as clickhouse://USER:PASSWORD@HOST:9000/DATABASE."`
 	AdminToken string      `placeholder:"TOKEN" help:"What guards the API. Required. Prefer the variable."`
 	APITLS     Certificate `embed:"" prefix:"api-tls-"`

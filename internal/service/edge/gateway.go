@@ -13,6 +13,8 @@ import (
 type GatewayFlags struct {
 	RLS        string `name:"rls" placeholder:"ADDR" help:"Where to serve Envoy's rate limit service."`
 	CheckToken string `placeholder:"TOKEN" help:"What guards /v1/check, /v1/forward-auth and --rls. Without it they are served only on loopback. Prefer the variable."`
+
+	RLSTLS daemon.Certificate `embed:"" prefix:"rls-tls-"`
 }
 
 // Gateways are the check API and, if asked for, the rate limit service. They are unavailable until an edge starts.
@@ -35,8 +37,11 @@ func OpenGateways(p *daemon.Process, f GatewayFlags) (*Gateways, error) {
 	if f.RLS == "" {
 		return g, nil
 	}
-	var err error
-	if g.rls, err = rls.Listen(f.RLS, token); err != nil {
+	secure, err := f.RLSTLS.Load("rls", p.Log)
+	if err != nil {
+		return nil, err
+	}
+	if g.rls, err = rls.Listen(f.RLS, token, secure); err != nil {
 		return nil, err
 	}
 	g.RLSAddress = g.rls.Address

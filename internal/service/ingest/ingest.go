@@ -101,7 +101,7 @@ func (in *Ingest) Ledger(ctx context.Context) (*ledger.Ledger, error) {
 }
 
 func (in *Ingest) write(ctx context.Context, p *daemon.Process, c Config) error {
-	l, err := ledger.Open(ctx, c.ClickHouse, p.Log)
+	l, err := ledger.OpenTrusting(ctx, c.ClickHouse, c.ClickHouseCA, p.Log)
 	if err == nil {
 		defer l.Close()
 		err = l.Migrate(ctx)

@@ -15,7 +15,7 @@ func mountDashboard(p *daemon.Process, b *bus.Bus, mirror *accounts.Mirror) erro
 	}
 	dashboard.Part{Mirror: mirror, Bus: b}.Mount(p.API)
 	customerapi.Part{Mirror: mirror}.Mount(p.API)
-	p.Log.Info().Str("url", "http://"+p.APIAddress+dashboard.Path).
+	p.Log.Info().Str("address", p.APIAddress+dashboard.Path).
 		Msg("log in to the dashboard with WEIR_ADMIN_TOKEN or, if `weir up` generated it, the file admin-token in the data folder")
 	return nil
 }

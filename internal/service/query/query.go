@@ -35,12 +35,12 @@ func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
 	}
 	p.DeferFunc(registry.Close)
 	mountRegistry(p, registry)
-	return Start(ctx, p, c.ClickHouse, b, registry.Mirror)
+	return Start(ctx, p, c.BackendFlags, b, registry.Mirror)
 }
 
 // Start waits for ClickHouse and mounts the part.
-func Start(ctx context.Context, p *daemon.Process, dsn string, b *bus.Bus, mirror *accounts.Mirror) error {
-	l, err := ledger.Open(ctx, dsn, p.Log)
+func Start(ctx context.Context, p *daemon.Process, f daemon.BackendFlags, b *bus.Bus, mirror *accounts.Mirror) error {
+	l, err := ledger.OpenTrusting(ctx, f.ClickHouse, f.ClickHouseCA, p.Log)
 	if err != nil {
 		return err
 	}
