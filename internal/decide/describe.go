@@ -95,10 +95,8 @@ func (c *Check) ietf() *[2]string {
 		if cl.Limit.Kind != meter.Lifetime {
 			rules = fmt.Appendf(rules, ";w=%d", c.window(cl))
 		}
-		if l.Unit == policy.CU {
-			rules = append(rules, `;weir-unit="cu"`...)
-		} else if l.Unit == policy.Metered {
-			rules = fmt.Appendf(rules, ";weir-unit=%+q", l.Meter)
+		if l.Unit != policy.Requests {
+			rules = fmt.Appendf(rules, ";weir-unit=%+q", l.Counts())
 		}
 	}
 	return &[2]string{string(status), string(rules)}

@@ -25,7 +25,7 @@ type attempt struct {
 	account, key, route string
 }
 
-func (a attempt) clone() attempt {
+func (a attempt) Clone() attempt {
 	return attempt{a.limit, a.counter, strings.Clone(a.account), strings.Clone(a.key), strings.Clone(a.route)}
 }
 

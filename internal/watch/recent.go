@@ -11,8 +11,8 @@ const mostRecent = 200_000
 // A recent set holds what a job has yet to look at. Its zero value is empty, and it is safe for concurrent use.
 type recent[T interface {
 	comparable
-	// clone returns a copy that does not keep a whole batch in memory.
-	clone() T
+	// Clone returns a copy that does not keep a whole batch in memory.
+	Clone() T
 }] struct {
 	mu    sync.Mutex
 	items map[T]*int // how many rounds have looked at each since it was noted
@@ -24,9 +24,9 @@ func (r *recent[T]) note(item T) {
 	if looks := r.items[item]; looks != nil {
 		*looks = 0
 	} else if r.items == nil {
-		r.items = map[T]*int{item.clone(): new(int)}
+		r.items = map[T]*int{item.Clone(): new(int)}
 	} else if len(r.items) < mostRecent {
-		r.items[item.clone()] = new(int)
+		r.items[item.Clone()] = new(int)
 	}
 }
 

@@ -130,7 +130,7 @@ func (w *watcher) follow(ctx context.Context) error {
 // A spender is an account, and the plan that its requests carry.
 type spender struct{ account, plan string }
 
-func (s spender) clone() spender { return spender{strings.Clone(s.account), strings.Clone(s.plan)} }
+func (s spender) Clone() spender { return spender{strings.Clone(s.account), strings.Clone(s.plan)} }
 
 // A caller is a spender's key, and the Limit of its event: what refused it, or which credits paid.
 type caller struct {
@@ -138,8 +138,8 @@ type caller struct {
 	key, limit string
 }
 
-func (c caller) clone() caller {
-	return caller{c.spender.clone(), strings.Clone(c.key), strings.Clone(c.limit)}
+func (c caller) Clone() caller {
+	return caller{c.spender.Clone(), strings.Clone(c.key), strings.Clone(c.limit)}
 }
 
 // holder returns the registered account, or one that stands for an account known only from its requests.

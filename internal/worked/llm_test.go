@@ -31,7 +31,7 @@ func TestAnLLMAPIWithASpendingCap(t *testing.T) {
 	})
 	secret := s.customer("cat", `{"overrides": {"cap": 10}}`)
 	chat := func(model string, input, output int) (status int, body string) {
-		request, err := http.NewRequest("POST", "http://"+s.Proxy+"/v1/chat/completions",
+		request, err := http.NewRequest(http.MethodPost, "http://"+s.Proxy+"/v1/chat/completions",
 			strings.NewReader(fmt.Sprintf("input=%d, output=%d, model=%q", input, output, model)))
 		expect.NoError(t, err)
 		request.Close = true

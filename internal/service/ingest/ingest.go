@@ -52,8 +52,8 @@ type Ingest struct {
 }
 
 // Start waits for NATS, sets it up and mounts the part.
-func Start(ctx context.Context, p *daemon.Process, c Config) (in *Ingest, err error) {
-	in = &Ingest{writing: make(chan struct{})}
+func Start(ctx context.Context, p *daemon.Process, c Config) (_ *Ingest, err error) {
+	in := &Ingest{writing: make(chan struct{})}
 	if in.Bus, err = c.Connect(ctx, p, "ingest"); err != nil {
 		return nil, err
 	}
