@@ -11,8 +11,8 @@ import (
 const (
 	// DefaultRetention is how long raw events are kept.
 	DefaultRetention = 400 * 24 * time.Hour
-	// longestPeriod is more than a billing period lasts, even one that a new anchor stretches.
-	longestPeriod = 64 * 24 * time.Hour
+	// LeastRetention is longer than any billing period, even one that a new anchor stretches.
+	LeastRetention = 64 * 24 * time.Hour
 	// dropDelay is how long frozen events are left for queries that were planned before the freeze.
 	dropDelay = 10 * time.Minute
 )
@@ -24,9 +24,9 @@ func Retention(wanted time.Duration, p *policy.Policy) time.Duration {
 		wanted = DefaultRetention
 	}
 	if p == nil {
-		return max(wanted, longestPeriod)
+		return max(wanted, LeastRetention)
 	}
-	return max(wanted, longestPeriod+p.CloseAfter)
+	return max(wanted, LeastRetention+p.CloseAfter)
 }
 
 // Unfrozen returns the end of the last frozen month, or the start of 1970. Only from then on can a late event or a void

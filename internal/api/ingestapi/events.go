@@ -50,9 +50,12 @@ func (p Part) mountEvents(a huma.API) {
 }
 
 func (p Part) sendEvents(ctx context.Context, in *eventUpload) (*api.Reply[AcceptedEvents], error) {
-	rules := cloudevent.Rules{Now: time.Now(), Oldest: p.oldest(), Meters: ledger.MetersOf(p.Registry.Policy())}
+	rules := cloudevent.Rules{Now: time.Now(), Meters: ledger.MetersOf(p.Registry.Policy())}
 	batch, err := cloudevent.ReadHTTP(in.header, in.RawBody)
 	if err == nil {
+		if rules.Oldest, err = p.oldestFor(ctx, batch); err != nil {
+			return nil, huma.Error503ServiceUnavailable("events this old need the ledger, which did not answer: send these again", err)
+		}
 		err = rules.Check(batch)
 	}
 	if bad, ok := errors.AsType[*cloudevent.Error](err); ok {
@@ -71,6 +74,23 @@ func (p Part) sendEvents(ctx context.Context, in *eventUpload) (*api.Reply[Accep
 // oldest returns the earliest time whose raw events are sure to be kept.
 func (p Part) oldest() time.Time {
 	return time.Unix(max(time.Now().Add(-ledger.Retention(p.Retention, p.Registry.Policy())).Unix(), 0), 0)
+}
+
+// oldestFor also allows for months that were frozen under a shorter retention, where an event would never count. Only a
+// batch that is old enough to reach one waits for the ledger.
+func (p Part) oldestFor(ctx context.Context, batch []cloudevent.Event) (time.Time, error) {
+	oldest, recent := p.oldest(), time.Now().Add(-ledger.LeastRetention)
+	if !slices.ContainsFunc(batch, func(e cloudevent.Event) bool { return !e.Time.Before(oldest) && e.Time.Before(recent) }) {
+		return oldest, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, ledgerWait)
+	defer cancel()
+	l, err := p.Ledger(ctx)
+	if err != nil {
+		return oldest, err
+	}
+	unfrozen, err := l.Unfrozen(ctx)
+	return slices.MaxFunc([]time.Time{oldest, unfrozen}, time.Time.Compare), err
 }
 
 func unmetered(batch []cloudevent.Event, meters map[string]*policy.Meter) []string {

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -21,7 +23,9 @@ import (
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
 	"github.com/weirmeter/weir/internal/cli"
 	"github.com/weirmeter/weir/internal/expect"
+	"github.com/weirmeter/weir/internal/ledger"
 	"github.com/weirmeter/weir/internal/service/servicetest"
+	"github.com/weirmeter/weir/pkg/policy"
 )
 
 func TestMain(m *testing.M) { chdbtest.Main(m) }
@@ -83,7 +87,9 @@ func job(account, id, data string) string {
 }
 
 func TestEvents(t *testing.T) {
-	running := servicetest.Up(t, servicetest.Config(t, meteredPolicy), zerolog.Nop())
+	config := servicetest.Config(t, meteredPolicy)
+	running := servicetest.Up(t, config, zerolog.Nop())
+	t.Run("a frozen month takes no events and no voids", func(t *testing.T) { frozenMonth(t, weir{running, t}, config.ClickHouse) })
 	for name, test := range map[string]func(*testing.T, weir){
 		"a batch sent again with one more":      batchSentAgain,
 		"one id with different data":            firstOfAnIDCounts,
@@ -99,6 +105,43 @@ func TestEvents(t *testing.T) {
 			test(t, weir{running, t})
 		})
 	}
+}
+
+// frozenMonth freezes a month as a shorter retention once would have.
+func frozenMonth(t *testing.T, w weir, dsn string) {
+	old := func(id string) string {
+		return strings.Replace(job("frozen", id, ""), `"id"`, `"time":"`+time.Now().AddDate(0, -6, 0).Format(time.RFC3339)+`","id"`, 1)
+	}
+	w.send(http.StatusAccepted, old("a"))
+	w.counts("meter=jobs&account=frozen", "1")
+	l := openLedger(t, dsn)
+	expect.NoError(t, l.Expire(t.Context(), time.Now().AddDate(0, -4, 0), meters(t)))
+	expect.Contains(t, "the answer", w.send(http.StatusUnprocessableEntity, old("b")), "retention")
+	w.want(http.StatusUnprocessableEntity, http.MethodPost, "/v1/voids", `{"source":"frozen","id":"a","reason":"r"}`)
+	// The other tests define meters, and ask about all time.
+	expect.NoError(t, connect(t, dsn).Exec(t.Context(), "TRUNCATE TABLE seals"))
+}
+
+func meters(t testing.TB) map[string]*policy.Meter {
+	p, err := policy.Parse("policy", []byte(meteredPolicy))
+	expect.NoError(t, err)
+	return p.Meters
+}
+
+func openLedger(t testing.TB, dsn string) *ledger.Ledger {
+	l, err := ledger.Open(t.Context(), dsn, zerolog.Nop())
+	expect.NoError(t, err)
+	t.Cleanup(func() { _ = l.Close() })
+	return l
+}
+
+func connect(t testing.TB, dsn string) clickhouse.Conn {
+	options, err := clickhouse.ParseDSN(dsn)
+	expect.NoError(t, err)
+	conn, err := clickhouse.Open(options)
+	expect.NoError(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
 }
 
 func batchSentAgain(_ *testing.T, w weir) {
@@ -227,29 +270,52 @@ func importTwice(t *testing.T, w weir) {
 var storedEvents = flag.Int("stored", 20_000_000, "how many outside events the ledger holds before the benchmark")
 
 // BenchmarkCloudEvents times a million events, in batches over HTTP, until the ledger has them. Their ids are random.
+// The first batch after a start loads the stored ids, and is reported apart.
 func BenchmarkCloudEvents(b *testing.B) {
 	const senders, batches, size = 4, 250, 1000
 	config := servicetest.Config(b, meteredPolicy)
 	w := weir{servicetest.Up(b, config, zerolog.Nop()), b}
-	options, err := clickhouse.ParseDSN(config.ClickHouse)
-	expect.NoError(b, err)
-	conn, err := clickhouse.Open(options)
-	expect.NoError(b, err)
-	defer conn.Close()
+	conn := connect(b, config.ClickHouse)
 	expect.NoError(b, conn.Exec(b.Context(), fmt.Sprintf(`INSERT INTO outside_rows (time, batch, digest, digest_rest, source, id, type, account)
 		SELECT now() - 86400 * 30 + intDiv(number * 86400 * 29, %d), number, rand64(1), rand64(2), 's', hex(rand64(3)), 'old', toString(number %% 10000)
 		FROM numbers(%[1]d)`, *storedEvents)))
 
+	// A ledger that grew to this size would have rolled up and merged those rows long ago.
+	expect.NoError(b, openLedger(b, config.ClickHouse).RollUp(b.Context(), slices.Collect(maps.Values(meters(b)))...))
+	number := func(query string) (n uint64) {
+		expect.NoError(b, conn.QueryRow(b.Context(), query).Scan(&n))
+		return n
+	}
+	for number("SELECT count() FROM system.merges") > 0 {
+		time.Sleep(time.Second)
+	}
+
 	r, total := rand.New(rand.NewPCG(1, 2)), 0
+	body := func() string {
+		events := make([]string, size)
+		for j := range events {
+			events[j] = job(fmt.Sprint("account-", r.IntN(10_000)), fmt.Sprintf("%016x%016x", r.Uint64(), r.Uint64()), fmt.Sprintf(`"n":%d,"model":"small"`, r.IntN(5000)))
+		}
+		return strings.Join(events, ",")
+	}
+	await := func(more int) {
+		total += more
+		expect.Eventually(b, "the events are stored", func() bool {
+			return strings.Contains(w.want(http.StatusOK, http.MethodGet, "/metrics", ""), fmt.Sprintf("weir_ingest_outside_events_total %g\n", float64(total)))
+		})
+	}
+	start := time.Now()
+	w.send(http.StatusAccepted, body())
+	await(size)
+	first := time.Since(start)
+
+	const rowsRead = "SELECT sum(value) FROM system.events WHERE event = 'SelectedRows'"
+	readBefore := number(rowsRead)
 	for b.Loop() {
 		b.StopTimer()
 		var bodies [senders][batches]string
 		for i := range senders * batches {
-			events := make([]string, size)
-			for j := range events {
-				events[j] = job(fmt.Sprint("account-", r.IntN(10_000)), fmt.Sprintf("%016x%016x", r.Uint64(), r.Uint64()), fmt.Sprintf(`"n":%d,"model":"small"`, r.IntN(5000)))
-			}
-			bodies[i%senders][i/senders] = strings.Join(events, ",")
+			bodies[i%senders][i/senders] = body()
 		}
 		b.StartTimer()
 		var sending sync.WaitGroup
@@ -261,10 +327,10 @@ func BenchmarkCloudEvents(b *testing.B) {
 			})
 		}
 		sending.Wait()
-		total += senders * batches * size
-		expect.Eventually(b, "the events are stored", func() bool {
-			return strings.Contains(w.want(http.StatusOK, http.MethodGet, "/metrics", ""), fmt.Sprintf("weir_ingest_outside_events_total %g\n", float64(total)))
-		})
+		await(senders * batches * size)
 	}
-	b.ReportMetric(float64(total)/b.Elapsed().Seconds(), "events/s")
+	timed := float64(total - size)
+	b.ReportMetric(timed/b.Elapsed().Seconds(), "events/s")
+	b.ReportMetric(float64(number(rowsRead)-readBefore)/timed, "rows-read/event")
+	b.ReportMetric(first.Seconds(), "first-batch-s")
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/weirmeter/weir/internal/ledger"
 )
 
-// voidWait is how long a call waits for the ledger.
-const voidWait = 30 * time.Second
+// ledgerWait is how long a call waits for the ledger.
+const ledgerWait = 30 * time.Second
 
 // A NewVoid names one outside event, or an account and a range.
 type NewVoid struct {
@@ -81,7 +81,7 @@ func (p Part) void(ctx context.Context, in *struct{ Body NewVoid }) (*stored[Voi
 	if err := v.check(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, voidWait)
+	ctx, cancel := context.WithTimeout(ctx, ledgerWait)
 	defer cancel()
 	l, err := p.Ledger(ctx)
 	if err != nil {
@@ -99,7 +99,7 @@ func (p Part) void(ctx context.Context, in *struct{ Body NewVoid }) (*stored[Voi
 }
 
 func (p Part) listVoids(ctx context.Context, in *voidFilter) (*api.Reply[VoidPage], error) {
-	ctx, cancel := context.WithTimeout(ctx, voidWait)
+	ctx, cancel := context.WithTimeout(ctx, ledgerWait)
 	defer cancel()
 	l, err := p.Ledger(ctx)
 	if err != nil {
