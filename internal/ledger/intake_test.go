@@ -150,6 +150,7 @@ func TestCrashesAndAPausedIntakeChangeNothing(t *testing.T) {
 }
 
 func TestChargesThatDoNotFitOneBatchAllArrive(t *testing.T) {
+	t.Parallel()
 	p := newPipeline(t)
 	var all tally
 	limit := &meter.Limit{Kind: meter.Month, Max: 10}

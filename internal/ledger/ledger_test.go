@@ -33,10 +33,16 @@ func open(t testing.TB, dsn string) *Ledger {
 	return l
 }
 
+// migrated returns an empty ledger, whose tables are synced to disk only for a benchmark.
 func migrated(t testing.TB, dsn string) *Ledger {
 	t.Helper()
-	l := open(t, dsn)
-	check(t, l.Migrate(t.Context()))
+	l, options := open(t, dsn), tableOptions{Durable: "fsync_after_insert = 0"}
+	if _, timed := t.(*testing.B); timed {
+		options.Durable = durable
+	}
+	for version := range migrations {
+		check(t, l.apply(t.Context(), version+1, options))
+	}
 	return l
 }
 
@@ -86,6 +92,7 @@ func eventually(t testing.TB, what string, holds func() bool) {
 }
 
 func TestProcessesStartTogetherOnAMissingDatabase(t *testing.T) {
+	t.Parallel()
 	dsn := chdbtest.DSN(t) + "-new"
 	var started sync.WaitGroup
 	for range 6 {
@@ -110,6 +117,7 @@ func TestProcessesStartTogetherOnAMissingDatabase(t *testing.T) {
 }
 
 func TestANewerSchemaIsRefused(t *testing.T) {
+	t.Parallel()
 	dsn := chdbtest.DSN(t)
 	l := migrated(t, dsn)
 	check(t, l.conn.Exec(t.Context(), "INSERT INTO migrations (version) SELECT 999"))
@@ -132,6 +140,7 @@ func TestOpenKeepsThePasswordOutOfErrors(t *testing.T) {
 }
 
 func TestAnInsertOutlastsItsContextBriefly(t *testing.T) {
+	t.Parallel()
 	l := open(t, chdbtest.DSN(t))
 	check(t, l.conn.Exec(t.Context(), "CREATE TABLE numbers (n UInt8) ENGINE = Memory"))
 	ctx, cancel := context.WithCancel(t.Context())
@@ -145,6 +154,7 @@ func TestAnInsertOutlastsItsContextBriefly(t *testing.T) {
 
 // The embedded engine has no Keeper, so replicated tables can only be parsed.
 func TestTheReplicatedSchemaParsesAndItsSettingsAreKnown(t *testing.T) {
+	t.Parallel()
 	l := open(t, chdbtest.DSN(t))
 	check(t, l.conn.Exec(clickhouse.Context(t.Context(), clickhouse.WithSettings(replicatedSettings)), "SELECT 1"))
 	for version := range migrations {

@@ -32,6 +32,7 @@ func noon(n int) (batches []events.Batch) {
 
 // Nothing follows the second insert, as when its writer is killed and the log delivers again much later.
 func TestAnInsertThatLandsDuringARecomputationLeavesItsBucketDirty(t *testing.T) {
+	t.Parallel()
 	l, batches := migrated(t, chdbtest.DSN(t)), noon(2)
 	put(t, l, batches[0])
 	read := dirty(t, l)
@@ -45,6 +46,7 @@ func TestAnInsertThatLandsDuringARecomputationLeavesItsBucketDirty(t *testing.T)
 }
 
 func TestAPausedWriterWakesAfterItsReplacement(t *testing.T) {
+	t.Parallel()
 	l, batches := migrated(t, chdbtest.DSN(t)), noon(2)
 	exec := func(statement string) { check(t, l.conn.Exec(t.Context(), statement)) }
 	tables := []string{"usage_quarters", "usage_days", "account_days"}
@@ -78,6 +80,7 @@ func TestAPausedWriterWakesAfterItsReplacement(t *testing.T) {
 
 // Merging a repeat away and adding an event leave the number of rows the same.
 func TestANewEventCannotHideBehindAMergedRepeat(t *testing.T) {
+	t.Parallel()
 	l, batches := migrated(t, chdbtest.DSN(t)), noon(2)
 	check(t, l.conn.Exec(t.Context(), "SYSTEM STOP MERGES event_rows"))
 	put(t, l, batches[0])
@@ -91,6 +94,7 @@ func TestANewEventCannotHideBehindAMergedRepeat(t *testing.T) {
 }
 
 func TestOnlySettledBucketsAreRolledUp(t *testing.T) {
+	t.Parallel()
 	l, batches := migrated(t, chdbtest.DSN(t)), noon(2)
 	pass := l.settledRollUps(NewWriter(l, nil).Meters)
 	expect := func(want int) {
@@ -108,6 +112,7 @@ func TestOnlySettledBucketsAreRolledUp(t *testing.T) {
 }
 
 func TestFingerprintsComeFromTheProjection(t *testing.T) {
+	t.Parallel()
 	l := migrated(t, chdbtest.DSN(t))
 	put(t, l, noon(2)...)
 	ctx := clickhouse.Context(t.Context(), clickhouse.WithSettings(clickhouse.Settings{"force_optimize_projection_name": "fingerprints"}))
@@ -117,6 +122,7 @@ func TestFingerprintsComeFromTheProjection(t *testing.T) {
 }
 
 func TestEachBucketIsReadFromTheCoarsestLevelThatFits(t *testing.T) {
+	t.Parallel()
 	l := migrated(t, chdbtest.DSN(t))
 	batch := func(seq uint64, times ...string) events.Batch {
 		b := events.Batch{Boot: 1, Seq: seq}

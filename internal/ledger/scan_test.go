@@ -15,6 +15,7 @@ import (
 )
 
 func TestScanAndSearchPageThroughEachEventOnce(t *testing.T) {
+	t.Parallel()
 	l := migrated(t, chdbtest.DSN(t))
 	r, start := rand.New(rand.NewPCG(1, 2)), time.Now().Add(-3*time.Hour)
 	from, to := start.Add(10*time.Minute), start.Add(100*time.Minute)

@@ -203,6 +203,7 @@ func TestUsageEqualsANaiveComputation(t *testing.T) {
 }
 
 func TestOctoberInParis(t *testing.T) {
+	t.Parallel()
 	l := migrated(t, chdbtest.DSN(t))
 	paris, err := time.LoadLocation("Europe/Paris")
 	check(t, err)
@@ -222,6 +223,7 @@ func TestOctoberInParis(t *testing.T) {
 }
 
 func TestTotalsOverAnyRange(t *testing.T) {
+	t.Parallel()
 	l := migrated(t, chdbtest.DSN(t))
 	q := Query{Meter: CU, To: at("9999-01-01T00:00:00Z")}
 	total := func(want string) {
@@ -243,6 +245,7 @@ func TestTotalsOverAnyRange(t *testing.T) {
 }
 
 func TestBadQueriesNameTheirCause(t *testing.T) {
+	t.Parallel()
 	l := migrated(t, chdbtest.DSN(t))
 	start := at("2024-01-01T00:00:00Z")
 	check(t, l.conn.Exec(t.Context(), "INSERT INTO event_rows (time, batch, account) "+
@@ -278,6 +281,7 @@ func TestBadQueriesNameTheirCause(t *testing.T) {
 }
 
 func TestSlowQueriesAreCutOffAndLeaveTheWriterRoom(t *testing.T) {
+	t.Parallel()
 	l := migrated(t, chdbtest.DSN(t))
 	b := events.Batch{Boot: 1, Seq: 1, Events: []events.Event{{Time: 1}}}
 	q := Query{Meter: Requests, To: time.Now()}

@@ -33,10 +33,10 @@ func run(t testing.TB, w *Writer) (stop func()) {
 	return stop
 }
 
-// eager returns a writer whose upkeep runs all the time.
+// eager returns a writer whose upkeep runs as often as it inserts.
 func eager(l *Ledger, b *bus.Bus) *Writer {
 	w := NewWriter(l, b)
-	w.trimEvery, w.rollUpEvery = 50*time.Millisecond, 50*time.Millisecond
+	w.trimEvery, w.rollUpEvery = 50*time.Millisecond, gatherTime
 	return w
 }
 
@@ -81,6 +81,7 @@ func agreeAtEveryLevel(t testing.TB, l *Ledger, batches []events.Batch) {
 }
 
 func TestEveryFieldIsStored(t *testing.T) {
+	t.Parallel()
 	l := migrated(t, chdbtest.DSN(t))
 	want := events.Event{
 		Time: 1_700_000_000_123_456_789, Duration: 1234567 * time.Microsecond, RequestID: math.MaxUint64,
@@ -140,7 +141,8 @@ func TestClickHouseIsKilledMidStream(t *testing.T) {
 	t.Parallel()
 	r := rand.New(rand.NewPCG(7, 8))
 	engine, log := chdbtest.Start(t), natstest.Start(t).Bus
-	l := migrated(t, engine.DSN())
+	l := open(t, engine.DSN())
+	check(t, l.Migrate(t.Context()))
 	w := eager(l, log)
 	run(t, w)
 	var sent []events.Batch

@@ -61,6 +61,7 @@ func use(account, when string, cu int64) events.Event {
 }
 
 func TestEachHourIsSentOnceAndTheRestIsReported(t *testing.T) {
+	t.Parallel()
 	f := start(t, "cu")
 	f.Record(use("a", "2026-06-09T10:10:00Z", 3), use("a", "2026-06-09T10:50:00Z", 4), use("a", "2026-06-10T12:10:00Z", 5), use("cus_b", "2026-06-01", 1),
 		use("a", "2026-04-01", 100), use("a", "2026-05-06T12:00:00Z", 200), use("unmapped", "2026-06-01", 9), use("cus_missing", "2026-06-01", 8))
@@ -83,6 +84,7 @@ func TestEachHourIsSentOnceAndTheRestIsReported(t *testing.T) {
 }
 
 func TestACrashAfterSendingBillsOnce(t *testing.T) {
+	t.Parallel()
 	f := start(t, "cu")
 	var want int64
 	for _, c := range []struct {
@@ -112,6 +114,7 @@ func TestACrashAfterSendingBillsOnce(t *testing.T) {
 }
 
 func TestFractionsAreCarriedAndDecreasesSent(t *testing.T) {
+	t.Parallel()
 	f := start(t, "gb")
 	gb := func(when, amount string) events.Event {
 		e := use("a", when, 1)
