@@ -3,9 +3,11 @@
 package dashboard
 
 import (
+	"bytes"
 	"embed"
-	"io/fs"
 	"net/http"
+	"strings"
+	"time"
 
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/api"
@@ -19,8 +21,12 @@ const Path = "/dashboard/"
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-//go:embed web/*.html web/assets/*.js web/assets/*.css web/assets/*.svg
-var web embed.FS
+var (
+	//go:embed web/page.html
+	shell string
+	//go:embed web/assets
+	assets embed.FS
+)
 
 // A Part holds what the operations need.
 type Part struct {
@@ -34,21 +40,29 @@ func (p Part) Mount(s *api.Server) {
 	p.mountPipeline(s.Admin)
 	p.mountPlans(s.Admin)
 	s.HandleOpen("GET /{$}", http.RedirectHandler(Path, http.StatusFound))
-	s.HandleOpen("GET "+Path+"{$}", file(func(*http.Request) string { return "dashboard.html" }))
-	s.HandleOpen("GET /portal/{$}", file(func(*http.Request) string { return "portal.html" }))
-	s.HandleOpen("GET /assets/{name}", file(func(r *http.Request) string { return "assets/" + r.PathValue("name") }))
+	s.HandleOpen("GET "+Path+"{$}", page("dashboard.js"))
+	s.HandleOpen("GET /portal/{$}", page("portal.js"))
+	s.HandleOpen("GET /assets/{name}", http.HandlerFunc(asset))
 }
 
-func file(name func(*http.Request) string) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		path := "web/" + name(r)
-		if info, err := fs.Stat(web, path); err != nil || info.IsDir() {
-			http.NotFound(w, r)
-			return
-		}
-		w.Header().Set("Content-Security-Policy", contentPolicy)
-		w.Header().Set("Referrer-Policy", "no-referrer")
-		w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
-		http.ServeFileFS(w, r, web, path)
+// page serves the shell that a script fills.
+func page(script string) http.HandlerFunc {
+	html := []byte(strings.Replace(shell, "{{script}}", script, 1))
+	return func(w http.ResponseWriter, r *http.Request) { serve(w, r, "page.html", html) }
+}
+
+func asset(w http.ResponseWriter, r *http.Request) {
+	content, err := assets.ReadFile("web/assets/" + r.PathValue("name"))
+	if err != nil {
+		http.NotFound(w, r)
+		return
 	}
+	serve(w, r, r.PathValue("name"), content)
+}
+
+func serve(w http.ResponseWriter, r *http.Request, name string, content []byte) {
+	w.Header().Set("Content-Security-Policy", contentPolicy)
+	w.Header().Set("Referrer-Policy", "no-referrer")
+	w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
+	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
 }
