@@ -44,7 +44,7 @@ spec:
             - {name: WEIR_NATS, valueFrom: {secretKeyRef: {name: weir, key: nats-url}}}
             - {name: WEIR_NATS_TOKEN, valueFrom: {secretKeyRef: {name: weir, key: nats-token}}}
             - {name: WEIR_CHECK_TOKEN, valueFrom: {secretKeyRef: {name: weir, key: check-token}}}
-            - {name: GOMEMLIMIT, value: 900MiB}
+            - {name: GOMEMLIMIT, value: 1800MiB}
           ports:
             - {name: proxy, containerPort: 8080}
             - {name: api, containerPort: 8081}
@@ -60,8 +60,8 @@ spec:
             preStop:
               sleep: {seconds: 5} # until the Service has stopped sending here
           resources:
-            requests: {cpu: "1", memory: 1Gi}
-            limits: {memory: 1Gi}
+            requests: {cpu: "1", memory: 2Gi}
+            limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -35,7 +35,7 @@ spec:
             - {name: WEIR_NATS_TOKEN, valueFrom: {secretKeyRef: {name: weir, key: nats-token}}}
             - {name: WEIR_CLICKHOUSE, valueFrom: {secretKeyRef: {name: weir, key: clickhouse-dsn}}}
             - {name: WEIR_ADMIN_TOKEN, valueFrom: {secretKeyRef: {name: weir, key: admin-token}}}
-            - {name: GOMEMLIMIT, value: 900MiB}
+            - {name: GOMEMLIMIT, value: 1800MiB}
           ports:
             - {name: api, containerPort: 8082}
           readinessProbe:
@@ -50,8 +50,8 @@ spec:
             preStop:
               sleep: {seconds: 5} # until the Service has stopped sending here
           resources:
-            requests: {cpu: "1", memory: 1Gi}
-            limits: {memory: 1Gi}
+            requests: {cpu: "1", memory: 2Gi}
+            limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

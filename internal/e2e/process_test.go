@@ -164,9 +164,14 @@ func (p *process) logged(text string) int { return strings.Count(p.log.String(),
 
 func (p *process) metric(name string) int64 {
 	p.t.Helper()
+	return p.sample("weir_" + name)
+}
+
+func (p *process) sample(name string) int64 {
+	p.t.Helper()
 	r, err := request{path: "/metrics"}.send(p.api)
 	expect.NoError(p.t, err)
-	_, rest, _ := strings.Cut(r.body, "\nweir_"+name+" ")
+	_, rest, _ := strings.Cut(r.body, "\n"+name+" ")
 	text, _, _ := strings.Cut(rest, "\n")
 	value, err := strconv.ParseFloat(text, 64)
 	if err != nil {
