@@ -276,6 +276,28 @@ components:
           description: For /v1/settle on this enforcer. An exempt route gives none.
           type: string
       type: object
+    CounterDifference:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        expected:
+          description: What gives such a difference with no fault.
+          type: string
+        key:
+          type: string
+        ledger:
+          type: string
+        limit:
+          type: string
+        live:
+          type: string
+      required:
+        - account
+        - limit
+        - live
+        - ledger
+      type: object
     Credits:
       additionalProperties: false
       properties:
@@ -412,6 +434,57 @@ components:
         - id
         - type
         - body
+      type: object
+    Findings:
+      additionalProperties: false
+      properties:
+        counters:
+          items:
+            $ref: "#/components/schemas/CounterDifference"
+          type:
+            - array
+            - "null"
+        counters_busy:
+          description: In use and ahead of the ledger, as requests in flight leave a counter. They are not too low.
+          format: int64
+          type: integer
+        counters_compared:
+          format: int64
+          type: integer
+        counters_expired:
+          description: Not compared, since their first events are past retention.
+          format: int64
+          type: integer
+        mended:
+          description: The counters that a rebuild set to the ledger.
+          items:
+            $ref: "#/components/schemas/CounterDifference"
+          type:
+            - array
+            - "null"
+        rollups:
+          description: "The rows that differ from the raw events: up to 1,000 for each table and meter."
+          items:
+            type: string
+          type:
+            - array
+            - "null"
+        set_aside:
+          description: The latest messages that could not be read.
+          items:
+            $ref: "#/components/schemas/SetAsideMessage"
+          type:
+            - array
+            - "null"
+        set_aside_total:
+          format: int64
+          minimum: 0
+          type: integer
+      required:
+        - set_aside_total
+        - counters_compared
+        - counters_busy
+        - counters_expired
       type: object
     Imported:
       additionalProperties: false
@@ -1166,6 +1239,24 @@ components:
         - expires
         - proof
       type: object
+    SetAsideMessage:
+      additionalProperties: false
+      properties:
+        cause:
+          type: string
+        seq:
+          description: Its place in its stream.
+          format: int64
+          minimum: 0
+          type: integer
+        time:
+          format: date-time
+          type: string
+      required:
+        - seq
+        - time
+        - cause
+      type: object
     SettleRequest:
       additionalProperties: false
       properties:
@@ -1187,6 +1278,22 @@ components:
           type: string
       required:
         - ticket
+      type: object
+    Stage:
+      additionalProperties: false
+      properties:
+        done:
+          format: int64
+          minimum: 0
+          type: integer
+        name:
+          type: string
+        total:
+          format: int64
+          minimum: 0
+          type: integer
+      required:
+        - name
       type: object
     Standing:
       additionalProperties: false
@@ -1358,6 +1465,27 @@ components:
       required:
         - type
         - events
+      type: object
+    UpkeepLine:
+      additionalProperties: false
+      properties:
+        error:
+          type: string
+        findings:
+          $ref: "#/components/schemas/Findings"
+        progress:
+          $ref: "#/components/schemas/Stage"
+      type: object
+    UpkeepOptions:
+      additionalProperties: false
+      properties:
+        wait_seconds:
+          default: 60
+          description: How long a request may be in flight.
+          format: int64
+          maximum: 86400
+          minimum: 1
+          type: integer
       type: object
     Usage:
       additionalProperties: false
@@ -1830,6 +1958,23 @@ paths:
       summary: Close an ended period ahead of close_after
       tags:
         - billing
+  /v1/backup:
+    post:
+      operationId: backup
+      responses:
+        "200":
+          content:
+            application/octet-stream: {}
+          description: The archive, which holds the hashing secret. A failure midway breaks the connection.
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Download a backup
+      tags:
+        - upkeep
   /v1/check:
     post:
       operationId: check
@@ -3114,6 +3259,32 @@ paths:
       summary: List the quotas that are near their limit
       tags:
         - usage
+  /v1/rebuild:
+    post:
+      description: "The answer is JSON Lines: progress, and then the findings or an error."
+      operationId: rebuild
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/UpkeepOptions"
+        required: true
+      responses:
+        "200":
+          content:
+            application/jsonl:
+              schema:
+                $ref: "#/components/schemas/UpkeepLine"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Derive rollups and live counters from raw events again
+      tags:
+        - upkeep
   /v1/replay:
     post:
       description: "It changes nothing. The answer is JSON Lines: progress, and then the report or an error."
@@ -3487,6 +3658,32 @@ paths:
       summary: Query one meter
       tags:
         - usage
+  /v1/verify:
+    post:
+      description: "The answer is JSON Lines: progress, and then the findings or an error."
+      operationId: verify
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/UpkeepOptions"
+        required: true
+      responses:
+        "200":
+          content:
+            application/jsonl:
+              schema:
+                $ref: "#/components/schemas/UpkeepLine"
+          description: OK
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Compare rollups and live counters with raw events
+      tags:
+        - upkeep
   /v1/voids:
     get:
       operationId: list-voids
