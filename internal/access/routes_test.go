@@ -31,6 +31,9 @@ var classes = map[access.Class][]string{
 		"POST /v1/voids",
 		"POST /v1/push/stripe",
 		"POST /v1/replay",
+		"POST /v1/verify",
+		"POST /v1/rebuild",
+		"POST /v1/backup",
 	},
 	access.Read: {
 		"GET /v1/policy",

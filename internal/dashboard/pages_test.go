@@ -132,9 +132,9 @@ func TestAnOperatorAndACustomer(t *testing.T) {
 	b.sees("dialog", "<b id=bad>x</b>")
 	sound("a request's fields")
 
-	expect.Equal(t, "a top-up", w.Admin(http.MethodPost, "/v1"+account[1:]+"/credits", `{"id":"1","meter":"cu","amount":"2000"}`).Status, http.StatusCreated)
+	expect.Equal(t, "a top-up", w.Admin(http.MethodPost, "/v1"+account[1:]+"/credits", `{"id":"1","meter":"requests","amount":"2000"}`).Status, http.StatusCreated)
 	b.visit(account, markup)
-	b.sees(section("Limits"), "0 of 2,000 CU prepaid")
+	b.sees(section("Limits"), "0 of 2,000 requests prepaid")
 	b.press("Edit account")
 	b.enter("override:monthly", kb.Backspace+"\r")
 	b.sees(section("Limits"), "3 of 100 requests per month")
