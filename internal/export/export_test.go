@@ -84,8 +84,13 @@ func TestFormulasStayTextAndNegativeAmountsNumbers(t *testing.T) {
 func TestFOCUSRows(t *testing.T) {
 	const neverNull = "BilledCost BillingAccountId BillingCurrency BillingPeriodEnd BillingPeriodStart ChargeCategory ChargePeriodEnd " +
 		"ChargePeriodStart ContractedCost EffectiveCost InvoiceIssuerName ListCost ProviderName PublisherName ServiceCategory ServiceName"
+	s := *sample
+	for _, kind := range []string{billing.Unpriced, billing.Prepaid} {
+		s.Lines = append(slices.Clip(s.Lines), billing.Line{Kind: kind, Start: june, End: july, Meter: "cu", Quantity: "1", Amount: "0"})
+	}
+	one := func(yield func(*billing.Statement, error) bool) { yield(&s, nil) }
 	var got []string
-	for line := range strings.Lines(written(t, export.FOCUS(samples(1, nil), "Acme", "RPC"), export.JSONL)) {
+	for line := range strings.Lines(written(t, export.FOCUS(one, "Acme", "RPC"), export.JSONL)) {
 		var row map[string]any
 		expect.NoError(t, json.Unmarshal([]byte(line), &row))
 		for name := range strings.FieldsSeq(neverNull + " BillingAccountName ChargeClass ChargeDescription PricingQuantity PricingUnit") {

@@ -29,7 +29,7 @@ func FOCUS(statements iter.Seq2[*billing.Statement, error], provider, service st
 			category, frequency := "Usage", "Usage-Based"
 			var class, priced, pricedUnit, consumedUnit string
 			switch l.Kind {
-			case billing.Unpriced:
+			case billing.Unpriced, billing.Prepaid: // They have no currency, which FOCUS requires.
 				continue
 			case billing.Base:
 				category, frequency, priced, pricedUnit = "Purchase", "Recurring", cmp.Or(l.Share, "1"), "Months"
