@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"time"
 
@@ -23,6 +24,9 @@ import (
 
 // noID stands for the id of a row that has none. No real id holds this character.
 const noID = "\uffff"
+
+// jsonLine finds an object at the start of a text, or of a later line. In a CSV cell its quotes would be doubled.
+var jsonLine = regexp.MustCompile(`^\{|\n\{"[^"]`)
 
 // Options say what a file leaves out.
 type Options struct {
@@ -40,10 +44,10 @@ func Read(file io.Reader, o Options, visit func(line int, e cloudevent.Event) er
 	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), 2*cloudevent.MaxEventBytes)
 	start, _ := text.Peek(4096) // A failure shows again in the next read.
 	read := o.readCSV
-	if start = bytes.TrimSpace(start); bytes.HasPrefix(start, []byte("{")) {
-		read = o.readLines
-	} else if bytes.HasPrefix(start, []byte("[")) {
+	if start = bytes.TrimSpace(start); bytes.HasPrefix(start, []byte("[")) {
 		return errors.New("this looks like a JSON array: give each event its own line, as `jq -c '.[]'` does")
+	} else if jsonLine.Match(start) {
+		read = o.readLines
 	}
 	count, equal := 0, map[[16]byte]int{}
 	err := read(text, func(line int, e cloudevent.Event) error {

@@ -46,6 +46,7 @@ func TestDoubtfulFilesAreRefused(t *testing.T) {
 		"account,time,id\nacme,2026-06-01T09:00:00Z,1.23457E+17":  "rounded",
 		"account,time\n":                                          "no events",
 		"\n" + `{"subject":"acme"}`:                               "line 2: a row with no id needs a time",
+		"# June\n" + `{"subject":"acme"}`:                         "line 1: it is not valid JSON",
 		`[{"subject":"acme"}]`:                                    "own line",
 	} {
 		if _, err := read(file); err == nil || !strings.Contains(err.Error(), cause) {
