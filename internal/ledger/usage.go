@@ -92,7 +92,7 @@ func (l *Ledger) usage(ctx context.Context, q Query, s selection, bounds []time.
 	for i := range windows {
 		windows[i] = seconds(bounds[i])
 	}
-	statement, values := s.statement(q, p, windows)
+	statement, values := s.statement(q, p, occupied(windows, days))
 	rows := []Row{}
 	if statement == "" {
 		return rows, nil
@@ -116,4 +116,19 @@ func (l *Ledger) usage(ctx context.Context, q Query, s selection, bounds []time.
 		return err
 	})
 	return rows, err
+}
+
+// occupied returns the starts of the windows that touch a quarter hour with events. ClickHouse is slow to parse the rest.
+func occupied(windows []uint32, days []bucket) (kept []uint32) {
+	next := 0
+	for _, day := range days {
+		for _, quarter := range day.quarters {
+			for ; next < len(windows) && windows[next] < quarter.start+quarterSeconds; next++ {
+				if next+1 == len(windows) || windows[next+1] > quarter.start {
+					kept = append(kept, windows[next])
+				}
+			}
+		}
+	}
+	return kept
 }
