@@ -1161,6 +1161,7 @@ components:
             - admitted
             - refused
             - rejected
+            - continued
           type: string
         plan:
           type: string
@@ -3386,6 +3387,7 @@ paths:
               - admitted
               - refused
               - rejected
+              - continued
             type: string
         - description: The limit that refused, or the shadow limit that would have.
           explode: false

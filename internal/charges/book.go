@@ -82,7 +82,7 @@ func (b *Book) AppendVoidedOutside(dst []meter.Charge, e *Outside) []meter.Charg
 func (b *Book) AppendRequest(dst []meter.Charge, e *events.Event) []meter.Charge {
 	at := time.Unix(0, e.Time)
 	r := b.RulesAt(at)
-	if r == nil || e.Outcome != events.Admitted {
+	if r == nil || e.Outcome != events.Admitted && e.Outcome != events.Continued {
 		return dst
 	}
 	var overrides map[string]int64

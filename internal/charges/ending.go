@@ -13,11 +13,13 @@ type Ending struct {
 	Fields []events.Field
 	Status int
 	Billed bool
+	// Continued marks the further cost of a request that has been counted.
+	Continued bool
 }
 
 // EndingOf reads an admitted request's event. One that was not billed holds no settled cost, so it ends at its quote.
 func EndingOf(e *events.Event) Ending {
-	end := Ending{policy.Cost{CU: e.Reserved, Throughput: e.Throughput}, e.Fields, int(e.Status), e.Billed}
+	end := Ending{policy.Cost{CU: e.Reserved, Throughput: e.Throughput}, e.Fields, int(e.Status), e.Billed, e.Outcome == events.Continued}
 	if e.Billed {
 		end.Cost = end.Cost.Settled(e.CU)
 	}
@@ -31,7 +33,7 @@ func (e *Ending) Leaves(l *policy.Limit) int64 {
 		counts = l.Count.Has(e.Status)
 	}
 	switch {
-	case !counts || l.Rule.Kind == meter.Concurrent:
+	case !counts || l.Rule.Kind == meter.Concurrent || e.Continued && l.CountsEvents():
 		return 0
 	case l.Unit == policy.Metered:
 		return l.Reported(policy.RequestEvent, e.Fields)

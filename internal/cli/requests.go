@@ -14,7 +14,7 @@ type requestsCommand struct {
 	Key       string `placeholder:"ID" help:"Only the key with this id."`
 	Route     string `placeholder:"PATTERN" help:"Only this route, as the policy has it."`
 	Status    string `help:"Only this status."`
-	Outcome   string `help:"admitted, refused (by a limit) or rejected (for another cause)."`
+	Outcome   string `help:"admitted, refused (by a limit), rejected (for another cause) or continued (a socket's late cost)."`
 	RefusedBy string `placeholder:"LIMIT" help:"Only those that this limit refused, or as a shadow would have."`
 	span
 	Limit int    `default:"20" help:"The most requests to show, up to 1000."`

@@ -34,7 +34,7 @@ func (c *Check) FinishEarly() *Tail {
 			continue
 		}
 		claims, limits = append(claims, cl), append(limits, l)
-		if l.Unit != policy.Requests && !l.Rule.Deferred {
+		if !l.CountsEvents() && !l.Rule.Deferred {
 			cl.Cost = 0 // so that settling this copy adds to what the first has paid
 			costed, costedLimits = append(costed, cl), append(costedLimits, l)
 		}
@@ -81,8 +81,9 @@ func (t *Tail) Finish() {
 		})
 	}
 	if extra.CU, extra.HasCU = max(extra.CU-paid, 0), true; extra.CU == 0 && !news {
-		return // an event counts as a request
+		return
 	}
+	c.event.Outcome = events.Continued
 	c.quote.Cost, c.event.Reserved, c.event.Throughput, c.shadow = policy.Cost{}, 0, 0, c.shadow[:0]
 	c.response = t.with(&extra)
 	c.settle()

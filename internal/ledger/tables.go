@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/weirmeter/weir/internal/cloudevent"
+	"github.com/weirmeter/weir/pkg/events"
 	"github.com/weirmeter/weir/pkg/policy"
 )
 
@@ -126,6 +127,9 @@ func meterRollup(m *policy.Meter) *rollup {
 	}
 	switch m.Aggregate {
 	case policy.Count:
+		if m.Event == policy.RequestEvent {
+			f.Conditions = append(f.Conditions, fmt.Sprint("outcome = ", events.Admitted))
+		}
 	case policy.Unique:
 		f.Member = field(m.Field)
 	default:

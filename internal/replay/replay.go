@@ -107,6 +107,9 @@ func (r *run) take(e *ledger.Event) error {
 	switch {
 	case e.Type != policy.RequestEvent:
 		r.outside(e)
+	case e.Outcome == events.Continued:
+		r.doubts.add(inRange, continued, "")
+		inRange = false
 	case e.Outcome == events.Rejected:
 		r.doubts.add(inRange, rejected, "")
 		inRange = false

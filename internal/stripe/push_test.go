@@ -83,6 +83,16 @@ func TestEachHourIsSentOnceAndTheRestIsReported(t *testing.T) {
 	expect.Equal(t, "in all", f.stripe.total("cus_a"), 14)
 }
 
+func TestWhatCreditsPaidForIsNotSent(t *testing.T) {
+	t.Parallel()
+	f := start(t, "cu")
+	paid := use("a", "2026-06-09T10:20:00Z", 40)
+	paid.Limit = "prepaid:cu"
+	f.Record(use("a", "2026-06-09T10:10:00Z", 3), paid)
+	expect.Equal(t, "a push", f.push(false), "1 []")
+	expect.Equal(t, "sent", f.stripe.total("cus_a"), 3)
+}
+
 func TestACrashAfterSendingBillsOnce(t *testing.T) {
 	t.Parallel()
 	f := start(t, "cu")

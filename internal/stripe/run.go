@@ -13,7 +13,9 @@ import (
 
 	"github.com/weirmeter/weir/internal/billing"
 	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/ledger"
+	"github.com/weirmeter/weir/pkg/policy"
 )
 
 // parallel is how many accounts are sent at once. One account's events go one at a time, as Stripe requires.
@@ -34,7 +36,7 @@ type run struct {
 	report *PushReport
 }
 
-// usage returns each account's use by the start of each window.
+// usage returns each account's use by the start of each window, less what credits paid for.
 func (r *run) usage(ctx context.Context, ids []string, from, to int64, window ledger.Window) (map[string]map[int64]decimal.Decimal, error) {
 	usage := map[string]map[int64]decimal.Decimal{}
 	if from >= to {
@@ -44,11 +46,17 @@ func (r *run) usage(ctx context.Context, ids []string, from, to int64, window le
 	if ids != nil {
 		q.Filters = map[string][]string{"account": ids}
 	}
+	if m := q.Meters[r.meter]; m == nil || m.Event == policy.RequestEvent {
+		q.GroupBy = []string{"limit"}
+	}
 	return usage, billing.EachAccount(ctx, r.books.Ledger, q, func(id string, row ledger.Row) {
+		if charges.Prepaid(row.Group["limit"], r.meter) {
+			return
+		}
 		if usage[id] == nil {
 			usage[id] = map[int64]decimal.Decimal{}
 		}
-		usage[id][row.Start.Unix()] = row.Value
+		usage[id][row.Start.Unix()] = usage[id][row.Start.Unix()].Add(row.Value)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/pkg/enforcer"
+	"github.com/weirmeter/weir/pkg/events"
 )
 
 func TestLastingSocketIsRecordedWhileItIsOpen(t *testing.T) {
@@ -28,10 +29,13 @@ func TestLastingSocketIsRecordedWhileItIsOpen(t *testing.T) {
 	a.expect(429, "GET /ws", keyA)
 
 	expect.NoError(t, socket.Close(websocket.StatusNormalClosure, ""))
-	var billed int64
+	var billed, requests int64
 	for _, event := range f.logged(3) {
-		billed += event.CU
+		if billed += event.CU; event.Outcome == events.Admitted {
+			requests++
+		}
 	}
+	expect.Equal(t, "requests", requests, 1)
 	expect.Equal(t, "billed", billed, 10)
 	expect.Equal(t, "remaining", remaining(a.expect(200, "GET /look", keyA)), "90")
 	expect.Equal(t, "the place is free", a.send("GET /ws", keyA).Code, http.StatusUpgradeRequired)

@@ -12,6 +12,8 @@ const (
 	Refused
 	// Rejected requests were turned away for another cause: no valid key, a bad body, or an outage.
 	Rejected
+	// Continued is no request of its own: it is the further cost of an upgraded connection that was already recorded.
+	Continued
 )
 
 // An Event is one request, or one message on a metered socket. It never holds a key's secret or a personal value.

@@ -68,6 +68,11 @@ func (l *Limit) Reported(eventType string, fields []events.Field) int64 {
 	return int64(value.Sign()) * clampAmount(value.Abs().Shift(l.digits).Round(0))
 }
 
+// CountsEvents reports whether each request counts as one, whatever it costs or reports.
+func (l *Limit) CountsEvents() bool {
+	return l.Unit == Requests || l.Unit == Metered && l.meter.Aggregate == Count
+}
+
 // scale is how much of the limit's counter makes one unit.
 func (l *Limit) scale() int64 {
 	scale := int64(1)

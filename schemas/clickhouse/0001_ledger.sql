@@ -75,7 +75,7 @@ CREATE TABLE IF NOT EXISTS event_rows (
     account       String CODEC(ZSTD(3)),
     key           String {{template "id"}},
     {{- template "dimensions"}},
-    outcome       UInt8 COMMENT '0 admitted, 1 refused, 2 rejected' CODEC(ZSTD(1)),
+    outcome       UInt8 COMMENT '0 admitted, 1 refused, 2 rejected, 3 continued' CODEC(ZSTD(1)),
     billed        Bool CODEC(ZSTD(1)),
     cu            Int64 CODEC(T64, ZSTD(1)),
     reserved      Int64 CODEC(T64, ZSTD(1)),

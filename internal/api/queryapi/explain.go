@@ -36,6 +36,8 @@ func explain(e *ledger.Event, rules *charges.Rules, account *accounts.Account) s
 		why = fmt.Sprintf("Turned away with %d: %s. No limit was charged.", e.Status, cause)
 	case e.Outcome == events.Rejected:
 		why = fmt.Sprintf("Turned away with %d before any limit was charged.", e.Status)
+	case e.Outcome == events.Continued:
+		why = fmt.Sprintf("A further %d CU for an upgraded connection that was recorded earlier.", e.CU)
 	case e.Billed:
 		why = fmt.Sprintf("Admitted, and billed %d CU.", e.CU)
 	default:

@@ -19,7 +19,7 @@ import (
 )
 
 // outcomes is indexed by events.Outcome.
-var outcomes = []string{"admitted", "refused", "rejected"}
+var outcomes = []string{"admitted", "refused", "rejected", "continued"}
 
 // A RequestPage is part of the answer to a search.
 type RequestPage struct {
@@ -37,7 +37,7 @@ type Request struct {
 	Method   string            `json:"method"`
 	Route    string            `json:"route,omitempty"`
 	Call     string            `json:"call,omitempty" doc:"The JSON-RPC method, batch or other."`
-	Outcome  string            `json:"outcome" enum:"admitted,refused,rejected"`
+	Outcome  string            `json:"outcome" enum:"admitted,refused,rejected,continued"`
 	Status   int               `json:"status"`
 	Limit    string            `json:"limit,omitempty" doc:"The limit that refused it."`
 	Shadow   []string          `json:"shadow,omitempty" doc:"The shadow limits that would have."`
@@ -54,7 +54,7 @@ type requestSearch struct {
 	Key       string `query:"key" maxLength:"200" doc:"A key's id."`
 	Route     string `query:"route" maxLength:"1024" doc:"A pattern, as the policy has it."`
 	Status    uint16 `query:"status" minimum:"100" maximum:"599"`
-	Outcome   string `query:"outcome" enum:"admitted,refused,rejected"`
+	Outcome   string `query:"outcome" enum:"admitted,refused,rejected,continued"`
 	RefusedBy string `query:"refused_by" maxLength:"64" doc:"The limit that refused, or the shadow limit that would have."`
 	Span
 	Limit int    `query:"limit" default:"100" minimum:"1" maximum:"1000" doc:"The most requests on a page."`
