@@ -21,10 +21,10 @@ import (
 
 	"github.com/weirmeter/weir/internal/backup"
 	"github.com/weirmeter/weir/internal/bus"
-	"github.com/weirmeter/weir/internal/chdb/chdbtest"
 	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/ledger"
 	"github.com/weirmeter/weir/internal/natsd"
+	"github.com/weirmeter/weir/internal/service"
 	"github.com/weirmeter/weir/internal/service/servicetest"
 	weirpolicy "github.com/weirmeter/weir/pkg/policy"
 )
@@ -34,16 +34,23 @@ var write = flag.String("write", "", "make the fixture testdata/NAME.weir, and i
 // The answers of a fixture are what the Weir that it was taken from said, to calls that name their times.
 type answers map[string]any
 
+func withWebhooks(t *testing.T, policy string, status int) (c service.Config, received *expect.Log) {
+	c, received = servicetest.Config(t, policy), new(expect.Log)
+	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(received, r.Body)
+		w.WriteHeader(status)
+	}))
+	t.Cleanup(hook.Close)
+	c.Webhooks.URL, c.Webhooks.Secret, c.Webhooks.Retries = hook.URL, "whsec_"+strings.Repeat("AAAA", 8), []time.Duration{time.Hour}
+	return c, received
+}
+
 func TestWriteFixture(t *testing.T) {
 	if *write == "" {
 		t.Skip("give -write NAME")
 	}
 	ctx, now := t.Context(), time.Now().UTC()
-	hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	defer hook.Close()
-	c := servicetest.Config(t, policy)
-	c.Webhooks.URL, c.Webhooks.Secret = hook.URL, "whsec_"+strings.Repeat("AAAA", 8)
-	c.Webhooks.Retries = []time.Duration{time.Second}
+	c, _ := withWebhooks(t, policy, http.StatusInternalServerError) // so that one is still waiting
 	s := up(t, c)
 	s.register("acme", "pro")
 	s.register("globex", "prepaid")
@@ -128,10 +135,19 @@ func TestFixturesRestore(t *testing.T) {
 		expect.NoError(t, err)
 		var all answers
 		expect.NoError(t, json.Unmarshal(text, &all))
-		s := restored(t, file)
+		c, received := withWebhooks(t, "", http.StatusOK)
+		s := restored(t, file, c)
+		expect.Eventually(t, "the waiting webhook arrives", func() bool { return strings.Contains(received.String(), "statement.closed") })
 		for path, want := range all {
 			if got := s.answer(path); !covers(got, want) {
 				t.Errorf("%s, %s:\n got %v\nwant %v", file, path, got, want)
+			}
+		}
+		s.exec("TRUNCATE TABLE statements") // A close then reads the closings.
+		for path, want := range all {
+			if account, period, ok := strings.Cut(path, "/statement?"); ok {
+				s.must("POST", account+"/statement/close?"+period, "")
+				expect.Equal(t, "the statement is as it closed", covers(s.answer(path), want), true)
 			}
 		}
 		s.weir("verify", 0, `(?s)No differences.*unreadable, and not counted: 1 message`)
@@ -144,6 +160,9 @@ func TestFixturesRestore(t *testing.T) {
 		s.send("new", time.Now(), "1")
 		expect.Equal(t, "tokens after two repeats and a new event", s.total("tokens", "acme"), "128.25")
 		s.weir("verify", 0, "No differences")
+		if strings.Contains(s.warnings.String(), "version") {
+			t.Errorf("something could not be read:\n%s", &s.warnings)
+		}
 	}
 }
 
@@ -174,13 +193,15 @@ type cancelling struct{ cancel func() }
 func (c cancelling) Write(p []byte) (int, error) { c.cancel(); return len(p), nil }
 
 func TestACutShortRestoreIsRefusedAndCanBeRunAgain(t *testing.T) {
-	server, err := natsd.Start(t.Context(), natsd.Options{Dir: t.TempDir()})
+	server, err := natsd.Start(t.Context(), natsd.Options{Dir: t.TempDir(), Listen: "127.0.0.1:0", Token: "token"})
 	expect.NoError(t, err)
 	defer server.Close()
-	b, err := bus.Connect(t.Context(), bus.Options{InProcess: server})
+	b, err := bus.Connect(t.Context(), bus.Options{URL: server.URL(), Token: "token"})
 	expect.NoError(t, err)
 	defer b.Close()
-	l, err := ledger.Open(t.Context(), chdbtest.DSN(t), zerolog.Nop())
+	c := servicetest.Config(t, "")
+	c.NATS, c.NATSToken, c.Upstream = server.URL(), "token", upstream(t)
+	l, err := ledger.Open(t.Context(), c.ClickHouse, zerolog.Nop())
 	expect.NoError(t, err)
 	defer l.Close()
 	whole, err := os.ReadFile("testdata/v1.weir")
@@ -190,9 +211,11 @@ func TestACutShortRestoreIsRefusedAndCanBeRunAgain(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	expect.Contains(t, "the error", fmt.Sprint(archive.Restore(ctx, l, b, zerolog.Nop(), cancelling{cancel})), "can be run again")
-	expect.Contains(t, "what ingest says", fmt.Sprint(b.CheckWhole(t.Context())), "has not finished")
-	expect.NoError(t, archive.Restore(t.Context(), l, b, zerolog.Nop(), io.Discard))
+	_, err = service.Up(t.Context(), c, zerolog.Nop())
+	expect.Contains(t, "weir up", fmt.Sprint(err), "a restore has not finished")
+	again := restoreLine("testdata/v1.weir", c) + " --nats " + c.NATS + " --nats-token token"
+	weir(t, again, 0, "Restored")
 	expect.NoError(t, b.CheckWhole(t.Context()))
-	expect.Contains(t, "a third restore", fmt.Sprint(archive.Restore(t.Context(), l, b, zerolog.Nop(), io.Discard)), "already holds")
+	weir(t, again, 1, "already holds")
 	expect.Contains(t, "NATS alone", fmt.Sprint(b.CheckRestorable(t.Context())), "already holds")
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/bus"
@@ -41,15 +42,17 @@ plans:
 // A site is a running Weir, with its own ways into the servers.
 type site struct {
 	*servicetest.Weir
-	t      *testing.T
-	config service.Config
-	bus    *bus.Bus
-	ledger *ledger.Ledger
+	t        *testing.T
+	config   service.Config
+	bus      *bus.Bus
+	ledger   *ledger.Ledger
+	warnings expect.Log
 }
 
 func up(t *testing.T, c service.Config) *site {
 	c.NATSListen, c.Upstream = "127.0.0.1:0", upstream(t)
-	s := &site{Weir: servicetest.Up(t, c, zerolog.Nop()), t: t, config: c}
+	s := &site{t: t, config: c}
+	s.Weir = servicetest.Up(t, c, zerolog.New(&s.warnings).Level(zerolog.WarnLevel))
 	var err error
 	s.bus, err = bus.Connect(context.Background(), bus.Options{URL: s.NATS, Token: s.NATSToken})
 	expect.NoError(t, err)
@@ -61,7 +64,11 @@ func up(t *testing.T, c service.Config) *site {
 }
 
 func upstream(t *testing.T) string {
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/slow" {
+			time.Sleep(3 * time.Second)
+		}
+	}))
 	t.Cleanup(server.Close)
 	return server.URL
 }
@@ -85,10 +92,19 @@ func restoreLine(file string, c service.Config) string {
 	return "restore " + file + " --data " + c.Data + " --clickhouse " + c.ClickHouse
 }
 
-func restored(t *testing.T, file string) *site {
-	c := servicetest.Config(t, "")
+func restored(t *testing.T, file string, c service.Config) *site {
 	weir(t, restoreLine(file, c), 0, "Restored")
 	return up(t, c)
+}
+
+// exec runs SQL in the ledger's database.
+func (s *site) exec(statement string) {
+	options, err := clickhouse.ParseDSN(s.config.ClickHouse)
+	expect.NoError(s.t, err)
+	db := clickhouse.OpenDB(options)
+	defer db.Close()
+	_, err = db.Exec(statement)
+	expect.NoError(s.t, err)
 }
 
 // must makes a call that has to succeed.

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/accounts"
@@ -45,12 +44,13 @@ func TestUpkeepUnderTraffic(t *testing.T) {
 	for _, id := range []string{"acme", "high", "low"} {
 		s.register(id, "pro")
 	}
-	for range 5 {
+	s.Get("/", "secret-of-low")
+	for range 4 {
 		s.Get("/", "secret-of-high")
 		s.Get("/", "secret-of-low")
 	}
 	s.send("old", time.Now().AddDate(0, 0, -3), "50")
-	expect.Eventually(t, "the ledger has the requests", func() bool { return s.total("requests", "") == "10" })
+	expect.Eventually(t, "the ledger has the requests", func() bool { return s.total("requests", "") == "9" })
 	flowing, stop := context.WithCancel(t.Context())
 	var traffic sync.WaitGroup
 	defer traffic.Wait()
@@ -63,16 +63,13 @@ func TestUpkeepUnderTraffic(t *testing.T) {
 			time.Sleep(5 * time.Millisecond)
 		}
 	})
-	s.weir("rebuild", 0, "^No differences")
+	traffic.Go(func() { s.Get("/slow", "secret-of-high") })
+	s.weir("rebuild", 0, "^No differences") // It moves no counter by the slow request.
+	expect.Eventually(t, "the slow request ends", func() bool { return s.total("requests", "high") == "5" })
 
 	s.skew("high", 1, 7)
 	s.skew("low", 2, -2)
-	options, err := clickhouse.ParseDSN(s.config.ClickHouse)
-	expect.NoError(t, err)
-	db := clickhouse.OpenDB(options)
-	defer db.Close()
-	_, err = db.Exec("INSERT INTO meter_days SELECT * REPLACE (amount + 1 AS amount, version + 1 AS version) FROM meter_days FINAL WHERE start < today() - 1")
-	expect.NoError(t, err)
+	s.exec("INSERT INTO meter_days SELECT * REPLACE (amount + 1 AS amount, version + 1 AS version) FROM meter_days FINAL WHERE start < today() - 1")
 	s.weir("verify --wait 2s", 1, `(?s)Rollup tokens in meter_days.*calls of high: the raw events give 5, and the live counter has 12.*killed edge`+
 		`.*calls of low: the raw events give 5, and the live counter has 3`)
 	s.weir("rebuild --wait 2s", 0, "^Moved the counter calls of high from 12 to 5.\nMoved the counter calls of low from 3 to 5.\nNo differences")
@@ -96,7 +93,7 @@ func TestUpkeepUnderTraffic(t *testing.T) {
 	s.weir("backup "+s.config.Policy, 1, "is not a backup")
 	weir(t, restoreLine(file, s.config), 1, "in use")
 
-	twin := restored(t, file)
+	twin := restored(t, file, servicetest.Config(t, ""))
 	twin.weir("verify", 0, "^No differences between the raw events, the rollups and 6 live counters.\n$")
 	if after, _ := strconv.Atoi(twin.total("requests", "acme")); after < before || before == 0 {
 		t.Errorf("the backup has %d requests, and the ledger had %d before it", after, before)

@@ -168,6 +168,9 @@ func (r *Restore) Flush(ctx context.Context) error {
 	if err := r.catchUp(ctx, ^uint64(0)); err != nil {
 		return err
 	}
+	if _, err := r.bus.reconciled(ctx); err != nil {
+		return fmt.Errorf("read the reconciler's checkpoint: %w", err)
+	}
 	return r.bus.SetReconciled(ctx, 0) // The copied checkpoint can be later than the copied journal.
 }
 
