@@ -7,13 +7,12 @@ import (
 	"strings"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/weirmeter/weir/pkg/policy"
 )
 
-// NumberPattern is the text that a meter takes for a number, as policy.Meter.Value does.
-const NumberPattern = `^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$`
-
 var (
-	number     = regexp.MustCompile(NumberPattern)
+	number     = regexp.MustCompile(policy.NumberPattern)
 	longPower  = regexp.MustCompile(`^[-+]?[\d.]+[eE][-+]?\d{3,}$`)
 	errNumber  = errors.New("is not a number such as 12 or 0.5")
 	errTooLong = fmt.Errorf("has more than %d digits before or after its decimal point", MaxDigits)

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weirmeter/weir/internal/cloudevent"
 	"github.com/weirmeter/weir/pkg/events"
 	"github.com/weirmeter/weir/pkg/policy"
 )
@@ -133,7 +132,7 @@ func meterRollup(m *policy.Meter) *rollup {
 	case policy.Unique:
 		f.Member = field(m.Field)
 	default:
-		f.Number, f.Pattern = field(m.Field), p.text(cloudevent.NumberPattern)
+		f.Number, f.Pattern = field(m.Field), p.text(policy.NumberPattern)
 	}
 	return f.rollup(m.Name, raw, m.Aggregate, p)
 }

@@ -40,8 +40,11 @@ func (m *Meter) text(eventType string, fields []events.Field) string {
 	return ""
 }
 
-// fieldNumber bounds the exponent, so that a short value cannot stand for a huge one.
-var fieldNumber = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$`)
+// NumberPattern is the text that a meter takes for a number. It bounds the exponent, so that a short value cannot stand
+// for a huge one.
+const NumberPattern = `^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$`
+
+var fieldNumber = regexp.MustCompile(NumberPattern)
 
 // Value returns the number that an event gives the meter: its field, or 1 for a count. It is not ok if the event does
 // not match, or the field is missing or not a number.
