@@ -84,11 +84,17 @@ func spin(span time.Duration, n int, newWorker func() func(i int)) float64 {
 	var calls atomic.Int64
 	var stop atomic.Bool
 	var wg sync.WaitGroup
+	failures := make(chan any, n) // a panic here would leave the servers running
 	began := time.Now()
 	defer time.AfterFunc(span, func() { stop.Store(true) }).Stop()
 	for g := range n {
 		work := newWorker()
 		wg.Go(func() {
+			defer func() {
+				if failure := recover(); failure != nil {
+					failures <- failure
+				}
+			}()
 			done := 0
 			for i := g * 4999; !stop.Load(); done += between {
 				for range between {
@@ -99,7 +105,9 @@ func spin(span time.Duration, n int, newWorker func() func(i int)) float64 {
 			calls.Add(int64(done))
 		})
 	}
-	wg.Wait()
+	if wg.Wait(); len(failures) > 0 {
+		panic(<-failures)
+	}
 	return float64(time.Since(began)) / float64(calls.Load())
 }
 

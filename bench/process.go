@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"os"
@@ -69,9 +70,15 @@ func (r *run) install(dir, name, pkg string) string {
 // gubernator starts a single node, and returns its HTTP and gRPC addresses.
 func (r *run) gubernator() (httpAddress, grpcAddress string) {
 	httpAddress, grpcAddress = freeAddress(), freeAddress()
+	gossip := freeAddress()
 	r.start(httpAddress, []string{
 		"GUBER_HTTP_ADDRESS=" + httpAddress, "GUBER_GRPC_ADDRESS=" + grpcAddress, "GUBER_ADVERTISE_ADDRESS=" + grpcAddress,
-		"GUBER_PEER_DISCOVERY_TYPE=none", "GUBER_LOG_LEVEL=error", "OTEL_TRACES_EXPORTER=none", "OTEL_TRACES_SAMPLER=always_off",
+		"GUBER_MEMBERLIST_ADDRESS=" + gossip, "GUBER_MEMBERLIST_BIND_ADDRESS=" + gossip, "GUBER_MEMBERLIST_KNOWN_NODES=" + gossip,
+		"GUBER_LOG_LEVEL=error", "OTEL_TRACES_EXPORTER=none", "OTEL_TRACES_SAMPLER=always_off",
 	}, r.install(r.dir, "gubernator", "github.com/gubernator-io/gubernator/v2/cmd/gubernator@v2.13.0"))
+	r.await("Gubernator decides", func() bool { // its failures are 200s too
+		_, answer := call("POST", "http://"+httpAddress+"/v1/GetRateLimits", "", `{"requests":[{"name":"n","uniqueKey":"k","hits":1,"limit":9,"duration":1}]}`)
+		return bytes.Contains(answer, []byte(`"8"`))
+	})
 	return httpAddress, grpcAddress
 }
