@@ -2,8 +2,10 @@ package enforcer_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -22,56 +24,89 @@ func (s *sink) Header() http.Header         { return s.header }
 func (s *sink) WriteHeader(status int)      { s.status = status }
 func (s *sink) Write(p []byte) (int, error) { return len(p), nil }
 
-// BenchmarkMiddleware runs 10,000 keys on every core. In a fleet, NATS and the reconciler share those cores.
-func BenchmarkMiddleware(b *testing.B) {
-	const roomy = "{name: m, requests: 1000000000, per: 1m}"
-	for _, c := range []struct {
-		name, policy string
-		fleet        bool
-		status       int
-	}{
-		{"alone", plan(roomy), false, 200},
-		{"fleet", plan(roomy), true, 200},
-		{"fleet-three-limits", plan(roomy, "{name: s, cu: 1000000000, per: 1s, by: account}", "{name: ip, requests: 1000000000, per: 1h, by: ip}"), true, 200},
-		{"fleet-refused", plan("{name: m, requests: 0, per: 1m}"), true, 429},
-	} {
-		b.Run(c.name, func(b *testing.B) {
-			secrets, static := make([]accounts.NewKey, 10_000), map[string]enforcer.Identity{}
-			headers := make([][]string, len(secrets))
-			for i := range secrets {
-				secret := fmt.Sprintf("weir_%026d", i)
-				secrets[i], headers[i] = accounts.NewKey{Account: "acme", Secret: secret}, []string{"Bearer " + secret}
-				static[secret] = enforcer.Identity{Account: "acme", Plan: "p"}
-			}
-			cfg := enforcer.Config{Policy: parse(b, c.policy), Keys: static}
-			if c.fleet {
-				f := startFleet(b, c.policy)
-				_, err := f.ImportKeys(b.Context(), secrets)
-				expect.NoError(b, err)
-				cfg = f.config()
-			}
-			cfg.DataDir = b.TempDir()
-			e, err := enforcer.New(b.Context(), cfg)
-			expect.NoError(b, err)
-			defer e.Close()
-			handler := e.Middleware(status(200))
+// A load is one kind of traffic. Requests spread over keys of the 10,000 that there are; with unknown, none is valid.
+type load struct {
+	name, policy   string
+	keys, status   int
+	body           string
+	alone, unknown bool
+}
 
-			var clients atomic.Int64
-			b.ReportAllocs()
-			b.ResetTimer()
-			b.RunParallel(func(pb *testing.PB) {
-				r, w := httptest.NewRequest(http.MethodGet, "/v1/things", nil), &sink{header: http.Header{}}
-				for i := int(clients.Add(4999)); pb.Next(); i += 7 {
-					clear(r.Header)
-					clear(w.header)
-					r.Header["Authorization"] = headers[i%len(headers)]
-					if handler.ServeHTTP(w, r); w.status != c.status {
-						b.Errorf("got %d, want %d", w.status, c.status)
-						return
-					}
-				}
-			})
-			b.StopTimer()
-		})
+func loads() []load {
+	const roomy = "{name: m, requests: 1000000000, per: 1m}"
+	routes := func(n int) (text string) {
+		for i := range n {
+			text += fmt.Sprintf("  - {match: \"POST /v1/things%d/{id}\", cu: 2}\n", i)
+		}
+		return plan(roomy) + "routes:\n" + text
 	}
+	rpc := plan(roomy) + "routes: [{match: /v1/, jsonrpc: {eth_call: 26}}]"
+	batch := func(n int) string {
+		return "[" + strings.Repeat(`,{"jsonrpc":"2.0","id":1,"method":"eth_call","params":[{"to":"0xabc"},"latest"]}`, n)[1:] + "]"
+	}
+	return []load{
+		{name: "alone", policy: plan(roomy), keys: 10_000, status: 200, alone: true},
+		{name: "one-limit", policy: plan(roomy), keys: 10_000, status: 200},
+		{name: "one-hot-key", policy: plan(roomy), keys: 1, status: 200},
+		{name: "three-limits", keys: 10_000, status: 200,
+			policy: plan(roomy, "{name: s, cu: 1000000000, per: 1s, by: account}", "{name: ip, requests: 1000000000, per: 1h, by: ip}")},
+		{name: "quota", policy: plan("{name: q, requests: 100000000000, per: month, by: key}"), keys: 10_000, status: 200},
+		{name: "refused", policy: plan("{name: m, requests: 0, per: 1m}"), keys: 10_000, status: 429},
+		{name: "unknown-keys", policy: plan(roomy), keys: 10_000, unknown: true},
+		{name: "500-routes", policy: routes(500), keys: 10_000, status: 200},
+		{name: "5000-routes", policy: routes(5000), keys: 10_000, status: 200},
+		{name: "batch-of-1000", policy: rpc, keys: 1, status: 200, body: batch(1000)},
+		{name: "batch-of-10000", policy: rpc, keys: 1, status: 200, body: batch(10_000)},
+	}
+}
+
+// BenchmarkMiddleware runs on every core. NATS and the reconciler share those cores, and the count of allocations.
+func BenchmarkMiddleware(b *testing.B) {
+	for _, l := range loads() {
+		b.Run(l.name, l.run)
+	}
+}
+
+func (l load) run(b *testing.B) {
+	secrets, static := make([]accounts.NewKey, 10_000), map[string]enforcer.Identity{}
+	headers := make([][]string, len(secrets))
+	for i := range secrets {
+		secret := fmt.Sprintf("weir_%026d", i)
+		secrets[i], static[secret] = accounts.NewKey{Account: "acme", Secret: secret}, enforcer.Identity{Account: "acme", Plan: "p"}
+		if l.unknown {
+			secret += "x"
+		}
+		headers[i] = []string{"Bearer " + secret}
+	}
+	cfg := enforcer.Config{Policy: parse(b, l.policy), Keys: static}
+	if !l.alone {
+		f := startFleet(b, l.policy)
+		_, err := f.ImportKeys(b.Context(), secrets)
+		expect.NoError(b, err)
+		cfg = f.config()
+	}
+	cfg.DataDir = b.TempDir()
+	e, err := enforcer.New(b.Context(), cfg)
+	expect.NoError(b, err)
+	defer e.Close()
+	handler := e.Middleware(status(200))
+
+	var clients atomic.Int64
+	b.ReportAllocs()
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		r, w := httptest.NewRequest(http.MethodPost, "/v1/things7/8", nil), &sink{header: http.Header{}}
+		for i := int(clients.Add(4999)); pb.Next(); i += 7 {
+			clear(r.Header)
+			clear(w.header)
+			if r.Header["Authorization"] = headers[i%l.keys]; l.body != "" {
+				r.Body, r.ContentLength = io.NopCloser(strings.NewReader(l.body)), int64(len(l.body))
+			}
+			if handler.ServeHTTP(w, r); w.status != l.status && (!l.unknown || w.status == 200) {
+				b.Errorf("got %d, want %d", w.status, l.status)
+				return
+			}
+		}
+	})
+	b.StopTimer()
 }
