@@ -94,7 +94,13 @@ func restoreLine(file string, c service.Config) string {
 
 func restored(t *testing.T, file string, c service.Config) *site {
 	weir(t, restoreLine(file, c), 0, "Restored")
-	return up(t, c)
+	s := up(t, c)
+	store, err := s.bus.Billing(t.Context())
+	expect.NoError(t, err)
+	mark, _, err := store.Get(t.Context(), "stripe.restored")
+	expect.NoError(t, err)
+	expect.Contains(t, "the mark for Stripe", string(mark), `"version":1`)
+	return s
 }
 
 // exec runs SQL in the ledger's database.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/internal/fleet"
 	"github.com/weirmeter/weir/internal/ledger"
+	"github.com/weirmeter/weir/internal/stripe"
 	"github.com/weirmeter/weir/internal/verify"
 )
 
@@ -33,6 +35,7 @@ func (a *Archive) Restore(ctx context.Context, l *ledger.Ledger, b *bus.Bus, log
 		streams.Flush,
 		l.Migrate,
 		func(ctx context.Context) error { return settle(ctx, l, b, log) },
+		func(ctx context.Context) error { return stripe.MarkRestored(ctx, b, a.Taken, time.Now()) },
 		l.EndRestore,
 		streams.End,
 	} {

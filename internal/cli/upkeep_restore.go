@@ -73,8 +73,7 @@ func (r *restoreCommand) Run(c *console) (err error) {
 	bar := c.upkeepBar(archive.Size(), "Restoring", progressbar.OptionShowBytes(true))
 	err = archive.Restore(ctx, l, b, p.Log, bar)
 	if _ = bar.Close(); err == nil {
-		c.sayf("Restored Weir as it was at %s. Start it, and run `weir verify`.\n"+
-			"If Weir pushed to Stripe after that time, read \"Stripe\" in docs/backup.md first.", stamp(archive.Taken))
+		c.sayf("Restored Weir as it was at %s. Start it, and run `weir verify`.", stamp(archive.Taken))
 	}
 	return err
 }

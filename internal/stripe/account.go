@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -25,8 +26,19 @@ func (a *account) open(ctx context.Context, old decimal.Decimal, recent map[int6
 	if a.progress, err = loadProgress(ctx, a.store, a.theirs.ID, a.id); err != nil {
 		return nil, err
 	}
+	if held, err := a.catchUp(ctx); err != nil {
+		return nil, err
+	} else if held != "" {
+		a.hold(old, recent, held)
+		return nil, nil
+	}
 	if err := a.recover(ctx); err != nil {
 		return nil, err
+	}
+	maps.DeleteFunc(a.Surplus, func(h, _ int64) bool { return h+day <= a.books.Now().Add(-accepted).Unix() })
+	surplus := map[int64]bool{}
+	for h := range a.Surplus {
+		surplus[h-h%day] = true
 	}
 	sent, fraction := a.days(a.edge), decimal.Zero
 	for start, n := range sent {
@@ -39,7 +51,7 @@ func (a *account) open(ctx context.Context, old decimal.Decimal, recent map[int6
 	}
 	for start := a.edge; start < a.end; start += day {
 		whole := recent[start].Floor()
-		if fraction = fraction.Add(recent[start].Sub(whole)); !whole.Equal(decimal.NewFromInt(sent[start])) {
+		if fraction = fraction.Add(recent[start].Sub(whole)); surplus[start] || !whole.Equal(decimal.NewFromInt(sent[start])) {
 			differing = append(differing, start)
 		}
 	}
@@ -57,9 +69,27 @@ func (a *account) open(ctx context.Context, old decimal.Decimal, recent map[int6
 		} else if err != nil {
 			return nil, err
 		}
+		if a.Customer != "" && !slices.Contains(a.Former, a.Customer) {
+			a.Former = append(a.Former, a.Customer)
+		}
 		a.Customer = customer
 	}
 	return differing, nil
+}
+
+// hold reports the usage that is not known to have been sent.
+func (a *account) hold(unsent decimal.Decimal, recent map[int64]decimal.Decimal, why string) {
+	for _, used := range recent {
+		unsent = unsent.Add(used.Floor())
+	}
+	for start, n := range a.Sent {
+		if start >= a.since {
+			unsent = unsent.Sub(decimal.NewFromInt(n))
+		}
+	}
+	if !unsent.IsZero() {
+		a.find(Uncertain, a.id, a.since, a.end, unsent, why)
+	}
 }
 
 func isRefusal(err error) bool { return errors.As(err, new(refusal)) }
@@ -86,11 +116,11 @@ func (a *account) recover(ctx context.Context) error {
 			a.Pending, again = append(a.Pending, e), append(again, e)
 			continue
 		}
-		total, err := a.client.total(ctx, a.theirs, e)
+		totals, err := a.client.totals(ctx, a.theirs, e.Customer, e.Hour, e.Hour+hour)
 		if err != nil && !isRefusal(err) {
 			return err
 		}
-		without, with := float64(a.Sent[e.Hour]), float64(a.Sent[e.Hour]+e.Value)
+		total, without, with := totals[e.Hour], float64(a.Sent[e.Hour]), float64(a.Sent[e.Hour]+e.Value)
 		switch {
 		case err == nil && total == with && with != without:
 			a.Sent[e.Hour] += e.Value
@@ -110,11 +140,11 @@ func (a *account) recover(ctx context.Context) error {
 // pushDay sends the difference for each hour. A fraction is carried to the next hour of the day.
 func (a *account) pushDay(ctx context.Context, start int64, hours map[int64]decimal.Decimal) error {
 	var events []event
-	now, carried := a.books.Now(), decimal.Zero
+	now, carried, surplus := a.books.Now(), decimal.Zero, maps.Clone(a.Surplus)
 	for h := start; h < min(start+day, a.end); h += hour {
 		whole := carried.Add(hours[h]).Floor()
 		carried = carried.Add(hours[h]).Sub(whole)
-		switch change := whole.Sub(decimal.NewFromInt(a.Sent[h])); {
+		switch change := a.spare(h, whole.Sub(decimal.NewFromInt(a.Sent[h]))); {
 		case change.IsZero() || slices.ContainsFunc(a.Pending, func(e event) bool { return e.Hour == h }):
 		case !a.acceptable(h):
 			a.tooOld(h, h+hour, change)
@@ -122,11 +152,12 @@ func (a *account) pushDay(ctx context.Context, start int64, hours map[int64]deci
 			a.find(Refused, a.id, h, h+hour, change, "the number is too large")
 		default:
 			a.Events++
-			id := "weir_" + digest(a.theirs.ID, a.id, h, a.Events, change.IntPart())
+			// A restore turns the count back, and Stripe would drop a new event that had a forgotten one's identifier.
+			id := "weir_" + digest(a.theirs.ID, a.id, h, a.Events, change.IntPart(), a.Restored)
 			events = append(events, event{id, a.Customer, h, change.IntPart(), now, now})
 		}
 	}
-	if events == nil {
+	if events == nil && maps.Equal(surplus, a.Surplus) {
 		return nil
 	}
 	a.Pending = append(a.Pending, events...)

@@ -22,6 +22,9 @@ const (
 	tries         = 6
 )
 
+// pageSize is the most that Stripe lists in one call.
+const pageSize = 100
+
 // A client is Stripe's API, paced, with errors that never hold the key.
 type client struct {
 	api           *sdk.Client
@@ -84,7 +87,7 @@ func (c *client) call(ctx context.Context, pace *rate.Limiter, try func() error)
 func (c *client) meters(ctx context.Context) (map[string]*sdk.BillingMeter, error) {
 	meters := map[string]*sdk.BillingMeter{}
 	return meters, c.call(ctx, c.basic, func() error {
-		params := &sdk.BillingMeterListParams{Status: sdk.String("active"), ListParams: sdk.ListParams{Limit: sdk.Int64(100)}}
+		params := &sdk.BillingMeterListParams{Status: sdk.String("active"), ListParams: sdk.ListParams{Limit: sdk.Int64(pageSize)}}
 		for m, err := range c.api.V1BillingMeters.List(ctx, params).All(ctx) {
 			if err != nil {
 				return err
@@ -122,18 +125,27 @@ func (c *client) send(ctx context.Context, m *sdk.BillingMeter, e event) error {
 	return err
 }
 
-// total returns what Stripe has counted for a customer in the event's hour.
-func (c *client) total(ctx context.Context, m *sdk.BillingMeter, e event) (total float64, err error) {
-	err = c.call(ctx, c.basic, func() error {
-		total = 0
-		params := &sdk.BillingMeterEventSummaryListParams{ID: &m.ID, Customer: &e.Customer, StartTime: &e.Hour, EndTime: sdk.Int64(e.Hour + hour)}
+// totals returns what Stripe has counted for a customer in each hour of [from, to).
+func (c *client) totals(ctx context.Context, m *sdk.BillingMeter, customer string, from, to int64) (map[int64]float64, error) {
+	totals := map[int64]float64{}
+	return totals, c.call(ctx, c.basic, func() error {
+		clear(totals)
+		params := &sdk.BillingMeterEventSummaryListParams{
+			ID: &m.ID, Customer: &customer, StartTime: &from, EndTime: &to, ValueGroupingWindow: sdk.String("hour"),
+			ListParams: sdk.ListParams{Limit: sdk.Int64(pageSize)},
+		}
+		read := 0
 		for summary, err := range c.api.V1BillingMeterEventSummaries.List(ctx, params).All(ctx) {
 			if err != nil {
 				return err
 			}
-			total += summary.AggregatedValue
+			totals[summary.StartTime] += summary.AggregatedValue
+			if read++; read%pageSize == 0 { // The library is about to call for the next page.
+				if err := c.basic.Wait(ctx); err != nil {
+					return err
+				}
+			}
 		}
 		return nil
 	})
-	return total, err
 }

@@ -35,11 +35,17 @@ type progress struct {
 	Version int `json:"version"`
 	// Customer is known to exist.
 	Customer string `json:"customer"`
+	// Former are the account's earlier customers, which have part of what is sent.
+	Former []string `json:"former,omitempty"`
 	// Sent is by hour, and by day for those that Stripe no longer accepts.
 	Sent map[int64]int64 `json:"sent"`
 	// Events counts those ever planned, which tells apart two that are otherwise alike.
 	Events  int64   `json:"events"`
 	Pending []event `json:"pending,omitempty"`
+	// Restored names the last restore that Sent has caught up with.
+	Restored time.Time `json:"restored,omitzero"`
+	// Surplus is, by hour, the most of Sent that the ledger can have lost in a restore. It is never taken back.
+	Surplus map[int64]int64 `json:"surplus,omitempty"`
 
 	key      string
 	revision uint64

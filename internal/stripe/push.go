@@ -107,6 +107,10 @@ func (p *Pusher) push(ctx context.Context, report *PushReport) error {
 	if err != nil {
 		return err
 	}
+	mark, _, err := loadMark(ctx, store)
+	if err != nil {
+		return err
+	}
 	theirs, err := p.client.meters(ctx)
 	if err != nil {
 		return err
@@ -120,7 +124,7 @@ func (p *Pusher) push(ctx context.Context, report *PushReport) error {
 	for _, name := range names {
 		now := p.books.Now()
 		r := &run{
-			Pusher: p, store: store, terms: terms, customers: customers, report: report, meter: name, theirs: theirs[p.config.Meters[name]],
+			Pusher: p, store: store, mark: mark, terms: terms, customers: customers, report: report, meter: name, theirs: theirs[p.config.Meters[name]],
 			since: max(p.config.Since.Unix(), now.Add(-billing.Lookback).Unix()/day*day+day), end: now.Unix()/hour*hour + hour,
 		}
 		r.edge = max(r.since, now.Add(-accepted).Unix()/day*day)

@@ -12,6 +12,7 @@ const (
 	Fraction   = "fraction"
 	Refused    = "refused"
 	Uncertain  = "uncertain"
+	Surplus    = "surplus"
 )
 
 // A PushReport says what a push did or, in a dry run, would do.
@@ -34,9 +35,9 @@ type PushedEvent struct {
 	Identifier string    `json:"identifier"`
 }
 
-// A PushFinding is usage that Stripe lacks. Every push reports it until it is mended.
+// A PushFinding is usage that Stripe lacks, or has and the ledger lacks. Every push reports it until it is mended.
 type PushFinding struct {
-	Cause    string    `json:"cause" enum:"too_old,no_customer,fraction,refused,uncertain"`
+	Cause    string    `json:"cause" enum:"too_old,no_customer,fraction,refused,uncertain,surplus"`
 	Account  string    `json:"account"`
 	Meter    string    `json:"meter"`
 	Start    time.Time `json:"start"`

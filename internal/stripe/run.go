@@ -25,6 +25,7 @@ const parallel = 16
 type run struct {
 	*Pusher
 	store     bus.Billing
+	mark      mark
 	terms     *billing.Terms
 	customers map[string]string
 	meter     string

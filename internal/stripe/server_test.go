@@ -53,11 +53,19 @@ func startServer(t *testing.T, now func() time.Time) *server {
 	mux.HandleFunc("GET /v1/billing/meters/mtr_units/event_summaries", func(w http.ResponseWriter, r *http.Request) {
 		from, _ := strconv.ParseInt(r.FormValue("start_time"), 10, 64)
 		to, _ := strconv.ParseInt(r.FormValue("end_time"), 10, 64)
-		if from%60 != 0 || to%60 != 0 || from >= to {
-			refuse(w, http.StatusBadRequest, "The times must be aligned with minutes.")
+		if from%3600 != 0 || to%3600 != 0 || from >= to || r.FormValue("value_grouping_window") != "hour" {
+			refuse(w, http.StatusBadRequest, "The times must be aligned with hours.")
 			return
 		}
-		fmt.Fprintf(w, `{"data": [{"id": "sum", "aggregated_value": %d}]}`, s.between(r.FormValue("customer"), from, to))
+		if last, err := strconv.ParseInt(r.FormValue("starting_after"), 10, 64); err == nil {
+			from = last + 3600
+		}
+		limit, _ := strconv.Atoi(r.FormValue("limit"))
+		var page []string
+		for ; from < to && len(page) < min(limit, 100); from += 3600 {
+			page = append(page, fmt.Sprintf(`{"id": "%d", "start_time": %[1]d, "aggregated_value": %d}`, from, s.between(r.FormValue("customer"), from, from+3600)))
+		}
+		fmt.Fprintf(w, `{"data": [%s], "has_more": %t}`, strings.Join(page, ","), from < to)
 	})
 	mux.HandleFunc("POST /v1/billing/meter_events", s.create)
 	listening := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
