@@ -933,6 +933,7 @@ components:
             - fraction
             - refused
             - uncertain
+            - surplus
           type: string
         detail:
           type: string
