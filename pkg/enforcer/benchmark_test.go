@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -91,12 +92,9 @@ func (l load) run(b *testing.B) {
 	defer e.Close()
 	handler := e.Middleware(status(200))
 
-	var clients atomic.Int64
-	b.ReportAllocs()
-	b.ResetTimer()
-	b.RunParallel(func(pb *testing.PB) {
+	client := func(i int, more func() bool) {
 		r, w := httptest.NewRequest(http.MethodPost, "/v1/things7/8", nil), &sink{header: http.Header{}}
-		for i := int(clients.Add(4999)); pb.Next(); i += 7 {
+		for ; more(); i += 7 {
 			clear(r.Header)
 			clear(w.header)
 			if r.Header["Authorization"] = headers[i%l.keys]; l.body != "" {
@@ -107,6 +105,19 @@ func (l load) run(b *testing.B) {
 				return
 			}
 		}
-	})
+	}
+	// Each key's first request compiles its limits, and waits for any lease.
+	const warmers = 50
+	var warming sync.WaitGroup
+	for g := range warmers {
+		left := l.keys / warmers
+		warming.Go(func() { client(7*g*left, func() bool { left--; return left >= 0 }) })
+	}
+	warming.Wait()
+
+	var clients atomic.Int64
+	b.ReportAllocs()
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) { client(int(clients.Add(4999)), pb.Next) })
 	b.StopTimer()
 }
