@@ -82,10 +82,15 @@ func BenchmarkPipeline(b *testing.B) {
 func BenchmarkVisibility(b *testing.B) {
 	l, log := migrated(b, chdbtest.DSN(b)), natstest.Start(b).Bus
 	run(b, NewWriter(l, log))
+	var waits []time.Duration
 	for seq := int64(1); b.Loop(); seq++ {
+		began := time.Now()
 		publish(b, log, events.Batch{Boot: 1, Seq: uint64(seq), Events: []events.Event{{Time: time.Now().UnixNano()}}})
 		eventually(b, "the event is counted", func() bool { return admitted(b, l) == seq })
+		waits = append(waits, time.Since(began))
 	}
+	slices.Sort(waits)
+	b.ReportMetric(waits[len(waits)*99/100].Seconds()*1000, "p99-ms")
 }
 
 // filled returns a ledger that holds traffic from 1 June 2024 on, rolled up.
