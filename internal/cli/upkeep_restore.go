@@ -6,17 +6,16 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/rs/zerolog"
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/weirmeter/weir/internal/chdb"
 	"github.com/weirmeter/weir/internal/ledger"
 	"github.com/weirmeter/weir/internal/natsd"
+	"github.com/weirmeter/weir/internal/service"
 	"github.com/weirmeter/weir/internal/service/daemon"
 )
 
@@ -84,18 +83,12 @@ func (r *restoreCommand) startEmbedded(ctx context.Context, p *daemon.Process) (
 	if servers.ClickHouse = r.ClickHouse; r.NATS != "" && r.ClickHouse != "" {
 		return servers, nil
 	}
-	if err := os.MkdirAll(r.Data, 0o700); err != nil {
-		return servers, fmt.Errorf("--data: %w", err)
+	natsDir, clickHouseDir, err := service.Folder(r.Data).Hold(p)
+	if err != nil {
+		return servers, err
 	}
-	lock := flock.New(filepath.Join(r.Data, "lock"))
-	if held, err := lock.TryLock(); err != nil {
-		return servers, fmt.Errorf("--data: %w", err)
-	} else if !held {
-		return servers, fmt.Errorf("%s is in use: restore into a new folder, with --data", r.Data)
-	}
-	p.Defer(lock.Close)
 	if r.NATS == "" {
-		server, err := natsd.Start(ctx, natsd.Options{Dir: filepath.Join(r.Data, "nats"), Token: r.NATSToken, Log: p.Log})
+		server, err := natsd.Start(ctx, natsd.Options{Dir: natsDir, Token: r.NATSToken, Log: p.Log})
 		if err != nil {
 			return servers, err
 		}
@@ -103,7 +96,7 @@ func (r *restoreCommand) startEmbedded(ctx context.Context, p *daemon.Process) (
 		servers.Embedded = server
 	}
 	if r.ClickHouse == "" {
-		server, err := chdb.Start(ctx, chdb.Config{Dir: filepath.Join(r.Data, "clickhouse"), Log: p.Log})
+		server, err := chdb.Start(ctx, chdb.Config{Dir: clickHouseDir, Log: p.Log})
 		if err != nil {
 			return servers, err
 		}

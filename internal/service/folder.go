@@ -53,10 +53,15 @@ func (f Folder) lock(p *daemon.Process) error {
 	if held, err := lock.TryLock(); err != nil {
 		return fmt.Errorf("--data: %w", err)
 	} else if !held {
-		return fmt.Errorf("another `weir up` is using %s: stop it, or give this one its own --data", f)
+		return fmt.Errorf("another `weir up` is using %s, or a restore is: stop it, or give --data a folder that is not in use", f)
 	}
 	p.Defer(lock.Close)
 	return nil
+}
+
+// Hold locks the folder as `weir up` does, and returns where the embedded servers keep their data.
+func (f Folder) Hold(p *daemon.Process) (natsDir, clickHouseDir string, err error) {
+	return f.path("nats"), f.path("clickhouse"), f.lock(p)
 }
 
 // token returns given or, if that is empty, the token in the named file, which it generates the first time.
