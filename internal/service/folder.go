@@ -16,9 +16,11 @@ import (
 )
 
 const (
-	adminTokenFile = "admin-token"
-	natsTokenFile  = "nats-token"
-	apiAddressFile = "api-address"
+	adminTokenFile   = "admin-token"
+	natsTokenFile    = "nats-token"
+	apiAddressFile   = "api-address"
+	natsFolder       = "nats"
+	clickHouseFolder = "clickhouse"
 )
 
 // A Folder is the data folder of `weir up`. The client reads it too.
@@ -61,7 +63,7 @@ func (f Folder) lock(p *daemon.Process) error {
 
 // Hold locks the folder as `weir up` does, and returns where the embedded servers keep their data.
 func (f Folder) Hold(p *daemon.Process) (natsDir, clickHouseDir string, err error) {
-	return f.path("nats"), f.path("clickhouse"), f.lock(p)
+	return f.path(natsFolder), f.path(clickHouseFolder), f.lock(p)
 }
 
 // token returns given or, if that is empty, the token in the named file, which it generates the first time.

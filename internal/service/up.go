@@ -193,7 +193,7 @@ func (r *Running) startBackends(ctx context.Context, c Config, folder Folder) (b
 		if err != nil {
 			return b, err
 		}
-		server, err := natsd.Start(ctx, natsd.Options{Dir: folder.path("nats"), Listen: c.NATSListen, Token: b.NATSToken, TLS: secure, Log: p.Log})
+		server, err := natsd.Start(ctx, natsd.Options{Dir: folder.path(natsFolder), Listen: c.NATSListen, Token: b.NATSToken, TLS: secure, Log: p.Log})
 		if err != nil {
 			return b, err
 		}
@@ -205,7 +205,7 @@ func (r *Running) startBackends(ctx context.Context, c Config, folder Folder) (b
 	}
 	r.NATSToken = b.NATSToken
 	if c.ClickHouse == "" {
-		server, err := chdb.Start(ctx, chdb.Config{Dir: folder.path("clickhouse"), Log: p.Log})
+		server, err := chdb.Start(ctx, chdb.Config{Dir: folder.path(clickHouseFolder), Log: p.Log})
 		if err != nil {
 			return b, err
 		}

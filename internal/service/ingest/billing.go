@@ -60,7 +60,7 @@ func push(ctx context.Context, pusher *stripe.Pusher, log zerolog.Logger) {
 	case err != nil:
 		log.Error().Err(err).Int("sent", report.Sent).Msg("cannot push to Stripe; trying again at the next turn")
 	case report.Unsent > 0:
-		log.Warn().Int("sent", report.Sent).Int("unsent", report.Unsent).Msg("Stripe lacks some usage: `weir push stripe --dry-run` lists it")
+		log.Warn().Int("sent", report.Sent).Int("unsent", report.Unsent).Msg("Stripe and the ledger differ: `weir push stripe --dry-run` says where")
 	case report.Sent > 0:
 		log.Info().Int("sent", report.Sent).Msg("pushed to Stripe")
 	}
