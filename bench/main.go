@@ -12,12 +12,13 @@ import (
 	"runtime/pprof"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
 var (
 	only    = flag.String("only", "", "the works to run, with commas (default: all)")
-	rounds  = flag.Int("rounds", 5, "how many turns each contender gets; the median counts")
+	rounds  = flag.Int("rounds", 3, "how many turns each contender gets; the median counts")
 	turn    = flag.Duration("turn", 2*time.Second, "the length of one turn")
 	sustain = flag.Duration("sustain", time.Minute, "the length of the pipeline's run; the ledger's count under wrk takes half")
 	profile = flag.String("cpuprofile", "", "write this process's CPU profile to a file")
@@ -49,7 +50,7 @@ func main() {
 		return
 	}
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if *profile != "" {
 		ok(pprof.StartCPUProfile(must(os.Create(*profile))))

@@ -74,7 +74,7 @@ func (r *run) gubernator() (httpAddress, grpcAddress string) {
 	r.start(httpAddress, []string{
 		"GUBER_HTTP_ADDRESS=" + httpAddress, "GUBER_GRPC_ADDRESS=" + grpcAddress, "GUBER_ADVERTISE_ADDRESS=" + grpcAddress,
 		"GUBER_MEMBERLIST_ADDRESS=" + gossip, "GUBER_MEMBERLIST_BIND_ADDRESS=" + gossip, "GUBER_MEMBERLIST_KNOWN_NODES=" + gossip,
-		"GUBER_LOG_LEVEL=error", "OTEL_TRACES_EXPORTER=none", "OTEL_TRACES_SAMPLER=always_off",
+		"GOGC=400", "GUBER_LOG_LEVEL=error", "OTEL_TRACES_EXPORTER=none", "OTEL_TRACES_SAMPLER=always_off",
 	}, r.install(r.dir, "gubernator", "github.com/gubernator-io/gubernator/v2/cmd/gubernator@v2.13.0"))
 	r.await("Gubernator decides", func() bool { // its failures are 200s too
 		_, answer := call("POST", "http://"+httpAddress+"/v1/GetRateLimits", "", `{"requests":[{"name":"n","uniqueKey":"k","hits":1,"limit":9,"duration":1}]}`)

@@ -8,6 +8,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/internal/fleet"
 	"github.com/weirmeter/weir/internal/natsd"
+	"github.com/weirmeter/weir/internal/service/daemon"
 )
 
 // roleVariable makes this program a server for another copy of itself, so that the two share no heap.
@@ -29,6 +31,7 @@ func (r *run) role(name string, args ...string) string {
 }
 
 func play(role string, args []string) {
+	defer runtime.KeepAlive(make([]byte, daemon.HeapFloor)) // as Weir has
 	switch role {
 	case "bare":
 		ok(http.ListenAndServe(args[0], bare()))
