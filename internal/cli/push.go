@@ -51,7 +51,7 @@ func (p *pushStripe) Run(c *console) error {
 	case report.More:
 		return errors.New("the push ran out of time before it had seen every account")
 	case report.Unsent > 0:
-		return fmt.Errorf("Stripe and the ledger differ (%s)", counted(report.Unsent, "finding"))
+		return fmt.Errorf("the ledger and Stripe differ (%s)", counted(report.Unsent, "finding"))
 	}
 	return nil
 }
