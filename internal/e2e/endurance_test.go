@@ -19,6 +19,10 @@ import (
 
 var endurance = flag.Duration("endurance", 4*time.Second, "how long TestEndurance runs")
 
+// warmUp is how long a process takes to reach its steady footprint: the log is trimmed, and an idle heap collected, only
+// every minute or two. A run too short for that checks the ledger and the counters alone.
+const warmUp = 3 * time.Minute
+
 const endurancePolicy = `
 plans:
   p:
@@ -75,15 +79,15 @@ func TestEndurance(t *testing.T) {
 		}
 		<-pace
 		thirds[third] = append(thirds[third], weir.footprint())
-		if time.Since(began) > *endurance*time.Duration(third+1)/3 {
-			third++
-		}
 		if third == 0 && rounds%200 == 0 {
 			s.expectLedger() // a kill may cost the last few milliseconds
 			weir.stop([]syscall.Signal{syscall.SIGTERM, syscall.SIGKILL}[restarts%2])
 			weir.start()
 			weir.ready()
 			restarts++
+		}
+		if time.Since(began) > *endurance*time.Duration(third+1)/3 {
+			third++
 		}
 	}
 	s.expectLedger()
@@ -101,7 +105,7 @@ func TestEndurance(t *testing.T) {
 			return figure.of(slices.MaxFunc(samples, func(a, b footprint) int { return cmp.Compare(figure.of(a), figure.of(b)) }))
 		}
 		before, after := peak(thirds[1]), peak(thirds[2])
-		if t.Logf("%s: at most %d in the second third, and %d in the last", name, before, after); after > before+figure.slack {
+		if t.Logf("%s: at most %d in the second third, and %d in the last", name, before, after); after > before+figure.slack && *endurance >= 3*warmUp {
 			t.Errorf("%s grew", name)
 		}
 	}

@@ -144,6 +144,9 @@ func (f *front) enforces(can abilities) {
 func TestNginx(t *testing.T) {
 	f := newFront(t, "deploy/nginx")
 	main := "daemon off; master_process off; pid DIR/pid; events {} http { access_log off; include DIR/weir.conf;"
+	if os.Geteuid() == 0 { // nginx then looks up its build's default group, which the system may lack
+		main = "user root; " + main
+	}
 	for _, kind := range []string{"client_body", "proxy", "fastcgi", "scgi", "uwsgi"} {
 		main += kind + "_temp_path DIR/" + kind + ";"
 	}
