@@ -4,13 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"os"
 	"strings"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
 	"github.com/weirmeter/weir/internal/api/queryapi"
 	"github.com/weirmeter/weir/internal/replay"
@@ -98,26 +94,14 @@ func byLimit(limits []replay.Refusals) string {
 
 // follow starts the replay and shows its progress until the report comes, however long that takes.
 func (r *replayCommand) follow(c *console, proposed *policy.Policy) (*replay.Report, error) {
-	request, err := r.request(http.MethodPost, "/v1/replay", params("from", r.From, "to", r.To, "tz", r.TZ), proposed.Source)
+	answer, err := r.postPatiently("/v1/replay", params("from", r.From, "to", r.To, "tz", r.TZ), proposed.Source)
 	if err != nil {
 		return nil, err
 	}
-	patient := *httpClient
-	patient.Timeout = 0
-	response, err := patient.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("cannot reach Weir at %s: %w", request.URL.Host, errors.Unwrap(err))
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		answer, _ := io.ReadAll(response.Body)
-		return nil, refusal(response, answer)
-	}
-	file, ok := c.err.(*os.File)
-	bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(c.err), progressbar.OptionSetDescription("Replaying events"),
-		progressbar.OptionShowCount(), progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(ok && term.IsTerminal(int(file.Fd()))))
+	defer answer.Close()
+	bar := c.progressBar(1, "Replaying events", progressbar.OptionShowCount())
 	defer func() { _ = bar.Finish() }()
-	for lines := json.NewDecoder(response.Body); ; {
+	for lines := json.NewDecoder(answer); ; {
 		var line queryapi.ReplayLine
 		switch err := lines.Decode(&line); {
 		case err != nil:

@@ -30,7 +30,7 @@ func (b *backupCommand) Run(c *console) error {
 		return fmt.Errorf("cannot write %s: %w", b.File, err)
 	}
 	defer func() { _ = file.Cleanup() }()
-	answer, err := b.postPatiently("/v1/backup", nil)
+	answer, err := b.postPatiently("/v1/backup", nil, nil)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (b *backupCommand) Run(c *console) error {
 	defer stop()
 	context.AfterFunc(interrupted, func() { _ = answer.Close() }) // so that the part written is removed
 
-	bar := c.upkeepBar(-1, "Backing up", progressbar.OptionShowBytes(true), progressbar.OptionShowCount(), progressbar.OptionShowTotalBytes(false))
+	bar := c.progressBar(-1, "Backing up", progressbar.OptionShowBytes(true), progressbar.OptionShowCount(), progressbar.OptionShowTotalBytes(false))
 	size, err := io.Copy(io.MultiWriter(file, bar), answer)
 	if _ = bar.Close(); interrupted.Err() != nil {
 		return errors.New("interrupted: no backup was written")
@@ -65,7 +65,7 @@ func openArchive(c *console, file *os.File) (*backup.Archive, error) {
 	if !info.Mode().IsRegular() {
 		return nil, errors.New("it is not a plain file")
 	}
-	bar := c.upkeepBar(info.Size(), "Checking", progressbar.OptionShowBytes(true))
+	bar := c.progressBar(info.Size(), "Checking", progressbar.OptionShowBytes(true))
 	defer bar.Close()
 	return backup.Open(file, info.Size(), bar)
 }

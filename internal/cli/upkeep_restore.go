@@ -69,7 +69,7 @@ func (r *restoreCommand) Run(c *console) (err error) {
 		return err
 	}
 	p.Defer(l.Close)
-	bar := c.upkeepBar(archive.Size(), "Restoring", progressbar.OptionShowBytes(true))
+	bar := c.progressBar(archive.Size(), "Restoring", progressbar.OptionShowBytes(true))
 	err = archive.Restore(ctx, l, b, p.Log, bar)
 	if _ = bar.Close(); err == nil {
 		c.sayf("Restored Weir as it was at %s. Start it, and run `weir verify`.", stamp(archive.Taken))

@@ -88,12 +88,12 @@ func sayFindings(c *console, f *verify.Findings) {
 
 // follow shows progress until the findings come.
 func (k *check) follow(c *console, path string) (*verify.Findings, error) {
-	answer, err := k.postPatiently(path, upkeepapi.UpkeepOptions{WaitSeconds: int((k.Wait + time.Second - 1) / time.Second)})
+	answer, err := k.postPatiently(path, nil, upkeepapi.UpkeepOptions{WaitSeconds: int((k.Wait + time.Second - 1) / time.Second)})
 	if err != nil {
 		return nil, err
 	}
 	defer answer.Close()
-	bar := c.upkeepBar(-1, "Starting", progressbar.OptionSetElapsedTime(true))
+	bar := c.progressBar(-1, "Starting", progressbar.OptionSetElapsedTime(true))
 	defer bar.Close()
 	for lines := json.NewDecoder(answer); ; {
 		var line upkeepapi.UpkeepLine
