@@ -14,7 +14,6 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/api/ingestapi"
@@ -106,9 +105,7 @@ func (e *eventsImport) meters() (map[string]*policy.Meter, error) {
 }
 
 func (e *eventsImport) load(c *console, file io.Reader, options eventfile.Options) error {
-	stderr, isFile := c.err.(*os.File)
-	bar := progressbar.NewOptions(max(countLines(file), 1), progressbar.OptionSetWriter(c.err), progressbar.OptionSetDescription("Importing events"),
-		progressbar.OptionShowCount(), progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(isFile && term.IsTerminal(int(stderr.Fd()))))
+	bar := c.progressBar(int64(max(countLines(file), 1)), "Importing events", progressbar.OptionShowCount())
 	defer func() { _ = bar.Finish() }()
 	var failed error // is not the fault of the line that was read last
 	err := eventfile.Read(file, options, func(line int, event cloudevent.Event) error {

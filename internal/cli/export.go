@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/schollz/progressbar/v3"
@@ -71,9 +70,8 @@ func (e *exportCommand) download(c *console, w io.Writer) (int64, error) {
 		return 0, err
 	}
 	if isTerminal(c.err) && !isTerminal(w) {
-		bar := progressbar.NewOptions64(-1, progressbar.OptionSetWriter(c.err), progressbar.OptionSetDescription("Exporting "+e.What),
-			progressbar.OptionShowBytes(true), progressbar.OptionShowCount(), progressbar.OptionShowTotalBytes(false),
-			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
+		bar := c.progressBar(-1, "Exporting "+e.What, progressbar.OptionShowBytes(true), progressbar.OptionShowCount(),
+			progressbar.OptionShowTotalBytes(false), progressbar.OptionSetRenderBlankState(true))
 		defer bar.Close()
 		w = io.MultiWriter(w, bar)
 	}

@@ -4,11 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
-
-	"golang.org/x/term"
 
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/api/ingestapi"
@@ -79,7 +76,7 @@ func (p *policyShow) Run(c *console) error {
 	if err := p.call(http.MethodGet, "/v1/policy", query, nil, &text); err != nil {
 		return err
 	}
-	if file, ok := c.out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if isTerminal(c.out) {
 		c.sayf("%s", strings.TrimSuffix(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n"))
 		return nil
 	}
