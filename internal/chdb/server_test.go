@@ -20,21 +20,13 @@ import (
 
 	"github.com/weirmeter/weir/internal/chdb"
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/expect"
 )
 
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
 	}
 }
 
@@ -73,7 +65,7 @@ func TestAKilledEngineComesBackWithItsData(t *testing.T) {
 	dsn, pid := s.DSN(), s.PID()
 	store(t, dsn)
 	check(t, syscall.Kill(pid, syscall.SIGKILL))
-	eventually(t, "it is restarted", func() bool { return s.PID() != pid })
+	expect.Eventually(t, "it is restarted", func() bool { return s.PID() != pid })
 	expectStored(t, dsn)
 }
 
@@ -123,7 +115,7 @@ func TestWithoutThePasswordNothingCanBeReadOrChanged(t *testing.T) {
 	if connect(t, s.DSN(), clickhouse.Auth{Username: "weir", Password: "wrong"}).Ping(t.Context()) == nil {
 		t.Error("a wrong password was accepted")
 	}
-	eventually(t, "it serves again", func() bool { return connect(t, s.DSN()).Ping(t.Context()) == nil })
+	expect.Eventually(t, "it serves again", func() bool { return connect(t, s.DSN()).Ping(t.Context()) == nil })
 }
 
 func TestTheFolderIsPrivateAndHasOneOwner(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/fleet"
 	"github.com/weirmeter/weir/internal/natsd/natstest"
 	"github.com/weirmeter/weir/pkg/meter"
@@ -38,11 +39,11 @@ func flood(t *testing.T, edges []*edge, claim meter.Claim, halfway func()) {
 			}
 		})
 	}
-	eventually(t, "half the quota", func() bool { return admitted.Load() >= claim.Limit.Max/2 })
+	expect.Eventually(t, "half the quota", func() bool { return admitted.Load() >= claim.Limit.Max/2 })
 	halfway()
-	eventually(t, "the whole quota", func() bool { return admitted.Load() >= claim.Limit.Max })
+	expect.Eventually(t, "the whole quota", func() bool { return admitted.Load() >= claim.Limit.Max })
 	refused.Store(0)
-	eventually(t, "refusals", func() bool { return refused.Load() > 200 })
+	expect.Eventually(t, "refusals", func() bool { return refused.Load() > 200 })
 	if got := admitted.Load(); got != claim.Limit.Max {
 		t.Errorf("admitted %d of a quota of %d", got, claim.Limit.Max)
 	}
@@ -64,7 +65,7 @@ func TestAQuotaHoldsThroughARestartOfNATS(t *testing.T) {
 	edges := []*edge{startEdge(t, server.Connect()), startEdge(t, server.Connect())}
 	flood(t, edges, quota(2000), func() {
 		server.Stop()
-		eventually(t, "the outage", func() bool { return edges[0].Away() && edges[1].Away() })
+		expect.Eventually(t, "the outage", func() bool { return edges[0].Away() && edges[1].Away() })
 		server.Restart()
 	})
 	wantUse(t, server.Bus, quota(2000), 2000)
@@ -158,7 +159,7 @@ func TestAVersion1JournalOpens(t *testing.T) {
 	wantUse(t, server.Bus, claim, 40)
 	e := startEdge(t, server.Connect())
 	e.spend(t, claim, 55)
-	eventually(t, "a refusal", func() bool {
+	expect.Eventually(t, "a refusal", func() bool {
 		verdict := e.ask(claim)
 		if verdict == meter.Admitted {
 			t.Fatal("the dead edge's lease was granted again")

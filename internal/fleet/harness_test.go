@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/fleet"
 	"github.com/weirmeter/weir/pkg/events"
 	"github.com/weirmeter/weir/pkg/meter"
@@ -63,7 +64,7 @@ func (e *edge) ask(claim meter.Claim) meter.Verdict {
 func (e *edge) spend(t testing.TB, claim meter.Claim, n int) {
 	t.Helper()
 	for range n {
-		eventually(t, "an admission", func() bool { return e.ask(claim) == meter.Admitted })
+		expect.Eventually(t, "an admission", func() bool { return e.ask(claim) == meter.Admitted })
 	}
 }
 
@@ -97,18 +98,9 @@ func wantUse(t testing.TB, b *bus.Bus, claim meter.Claim, n int64) {
 			t.Logf("use is %d, want %d", claims[0].Used, n)
 		}
 	}()
-	eventually(t, "the reconciler's count", func() bool {
+	expect.Eventually(t, "the reconciler's count", func() bool {
 		return fleet.Peek(context.Background(), b, meter.TimeOf(time.Now()), claims) == nil && claims[0].Used == n
 	})
-}
-
-func eventually(t testing.TB, what string, ok func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !ok(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting for " + what)
-		}
-	}
 }
 
 // quota never turns over, so that a test can run across midnight.
