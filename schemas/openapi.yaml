@@ -3613,12 +3613,12 @@ paths:
             type:
               - array
               - "null"
-        - description: "Only this many groups: those with the highest values over the whole range."
+        - description: "Only this many groups: those with the highest values over the whole range. It takes neither limit nor after."
           explode: false
           in: query
           name: top
           schema:
-            description: "Only this many groups: those with the highest values over the whole range."
+            description: "Only this many groups: those with the highest values over the whole range. It takes neither limit nor after."
             format: int64
             maximum: 100000
             minimum: 0
@@ -3639,9 +3639,7 @@ paths:
           name: after
           schema:
             description: The previous page's next.
-            format: int64
-            minimum: 0
-            type: integer
+            type: string
       responses:
         "200":
           content:

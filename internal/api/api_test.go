@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -66,6 +67,8 @@ func TestCallsInOrder(t *testing.T) {
 		{"GET /v1/usage?to=9999-01-01", "", 422, "1970 to 2200"},
 		{"GET /v1/usage?tz=Mars", "", 422, "IANA"},
 		{"GET /v1/usage?meter=nope", "", 422, "unknown meter"},
+		{"GET /v1/usage?limit=1&after=1", "", 422, "next of an earlier page"},
+		{"GET /v1/usage?group_by=key&top=5&limit=1", "", 422, "top gives one page"},
 		{"GET /v1/nope", "", 404, "no such call"},
 		{"PATCH /v1/keys", "", 405, "Allow"},
 		{"GET /metrics", "", 200, "weir_enforcer_admitted_total 0"},
@@ -81,8 +84,37 @@ func TestCallsInOrder(t *testing.T) {
 	}
 }
 
-func TestUsageFollowsTheAccountsCalendar(t *testing.T) {
+func TestUsage(t *testing.T) {
 	w := servicetest.Up(t, servicetest.Config(t, policy), zerolog.Nop())
+	usageFollowsTheAccountsCalendar(t, w)
+	pagesHoldWhileEventsArrive(t, w)
+}
+
+func pagesHoldWhileEventsArrive(t *testing.T, w *servicetest.Weir) {
+	const query = "/v1/usage?meter=outside_events&group_by=account,type&window=month&from=2026-01-01"
+	arrive := func(account string) {
+		event := fmt.Sprintf(`{"specversion":"1.0","source":"s","id":%q,"subject":%[1]q,"type":"job"}`, account)
+		expect.Equal(t, "sending an event", w.Admin(http.MethodPost, "/v1/events", event).Status, http.StatusAccepted)
+		expect.Eventually(t, "it is counted", func() bool { return strings.Contains(w.Admin(http.MethodGet, query, "").Body, `"`+account+`"`) })
+	}
+	for _, account := range []string{"m", "n's, 100%", "o"} {
+		arrive(account)
+	}
+	var seen []string
+	for after := ""; len(seen) < 5; arrive(fmt.Sprint("a", len(seen))) {
+		var page queryapi.Usage
+		got := w.Admin(http.MethodGet, query+"&limit=1&after="+after, "")
+		if json.Unmarshal([]byte(got.Body), &page) != nil || len(page.Rows) != 1 {
+			t.Fatalf("got %+v", got)
+		}
+		if seen, after = append(seen, page.Rows[0].Group["account"]), page.Next; after == "" {
+			break
+		}
+	}
+	expect.Equal(t, "the pages", strings.Join(seen, "|"), "m|n's, 100%|o")
+}
+
+func usageFollowsTheAccountsCalendar(t *testing.T, w *servicetest.Weir) {
 	w.Admin(http.MethodPut, "/v1/accounts/acme", `{"plan":"pro","timezone":"Asia/Seoul","anchor":"2026-01-15"}`)
 	w.Admin(http.MethodPost, "/v1/keys", `{"account":"acme","secret":"k"}`)
 	w.Get("/dear", "k")

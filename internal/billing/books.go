@@ -181,7 +181,7 @@ func (v *view) active(ctx context.Context, from, to time.Time, meters []string) 
 // EachAccount visits the rows of a query grouped by account, however many there are. Usage with no account is left out.
 func EachAccount(ctx context.Context, l *ledger.Ledger, q ledger.Query, visit func(account string, r ledger.Row)) error {
 	q.GroupBy = append([]string{"account"}, q.GroupBy...)
-	for q.Limit = ledger.MaxRows; ; q.Offset += q.Limit {
+	for q.Limit = ledger.MaxRows; ; {
 		rows, err := l.Usage(ctx, q)
 		for _, r := range rows {
 			if id := r.Group["account"]; id != "" {
@@ -191,6 +191,7 @@ func EachAccount(ctx context.Context, l *ledger.Ledger, q ledger.Query, visit fu
 		if err != nil || len(rows) < q.Limit {
 			return err
 		}
+		q.After = &rows[len(rows)-1]
 	}
 }
 

@@ -307,10 +307,9 @@ func TestTopAndPages(t *testing.T) {
 	put(t, l, b)
 	for want, q := range map[string]Query{
 		"c21 b11 ":      {Top: 2},
-		"b11 ":          {Top: 2, Offset: 1, Limit: 5},
-		"":              {Top: 2, Offset: 2},
+		"c21 d2 ":       {After: &Row{Start: time.Unix(0, 0), Group: map[string]string{"account": "b"}}},
 		"b5 c1 c20 b6 ": {Top: 2, Window: Day},
-		"d2 b6 ":        {Window: Day, Offset: 3, Limit: 2},
+		"d2 b6 ":        {Window: Day, After: &Row{Start: time.Unix(0, 0), Group: map[string]string{"account": "c"}}, Limit: 2},
 	} {
 		q.Meter, q.To, q.GroupBy = CU, at("1970-02-01T00:00:00Z"), []string{"account"}
 		rows, err := l.Usage(t.Context(), q)

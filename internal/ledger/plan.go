@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -63,6 +64,8 @@ type selection struct {
 	Sources            []source
 	Top                int
 	Windowed           bool
+	// After is a window's start and an array of groups, or empty.
+	After string
 
 	params   params
 	dayTable table
@@ -99,6 +102,13 @@ func newSelection(q Query, read reading) selection {
 	for _, name := range q.GroupBy {
 		s.Groups = append(s.Groups, column(name))
 	}
+	if q.After != nil {
+		group := []string{""} // so that the array has a type with no GroupBy too
+		for _, name := range q.GroupBy {
+			group = append(group, q.After.Group[name])
+		}
+		s.After = fmt.Sprintf("(%d, %s)", seconds(q.After.Start), s.params.list(group...))
+	}
 	return s
 }
 
@@ -115,13 +125,13 @@ func (s selection) statement(q Query, p plan, windows []uint32) (string, []any) 
 	}
 	limit := min(cmp.Or(q.Limit, MaxRows+1), MaxRows+1)
 	if q.Top > 0 && !s.Windowed {
-		limit = min(limit, q.Top-q.Offset)
+		limit = min(limit, q.Top)
 	}
-	if len(s.Sources) == 0 || limit <= 0 {
+	if len(s.Sources) == 0 {
 		return "", nil
 	}
 	return render("usage.sql", s), s.params.with(map[string]any{
 		"from": clamp(q.From).UnixNano(), "to": clamp(q.To).UnixNano(), "raw": p.raw, "days": p.days,
-		"quarters": p.quarters, "quarter_days": p.quarterDays, "windows": windows, "limit": limit, "offset": q.Offset,
+		"quarters": p.quarters, "quarter_days": p.quarterDays, "windows": windows, "limit": limit,
 	})
 }

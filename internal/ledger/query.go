@@ -40,8 +40,10 @@ type Query struct {
 	Filters map[string][]string
 	// Top, if not 0, keeps that many groups: those with the highest values over the whole range.
 	Top int
-	// Offset skips rows, and Limit, if not 0, ends the answer after that many.
-	Offset, Limit int
+	// After, if not nil, leaves out the rows up to that Start and Group, and Limit, if not 0, ends the answer after that many.
+	// Neither goes with Top, whose order moves as events arrive.
+	After *Row
+	Limit int
 }
 
 // A Row is one group's usage in one window.
@@ -68,8 +70,11 @@ func (q Query) check(read reading) error {
 	if read.rollup == nil {
 		return badQuery("unknown meter %q: the meters are %s", q.Meter, strings.Join(MeterNames(q.Meters), ", "))
 	}
-	if q.Top < 0 || q.Offset < 0 || q.Limit < 0 {
-		return badQuery("top, the offset and the limit cannot be negative")
+	if q.Top < 0 || q.Limit < 0 {
+		return badQuery("top and the limit cannot be negative")
+	}
+	if q.Top > 0 && (q.After != nil || q.Limit > 0) {
+		return badQuery("top gives one page, since ranks move as events arrive: leave out limit and after")
 	}
 	if q.Top > 0 && len(q.GroupBy) == 0 {
 		return badQuery("top needs a group_by, to say what is ranked")

@@ -42,7 +42,7 @@ func (l *Ledger) Usage(ctx context.Context, q Query) (rows []Row, err error) {
 		return nil, err
 	case len(rows) > MaxRows:
 		return nil, badQuery("the answer has more than %d rows: ask for pages, or %s", MaxRows, narrow)
-	case len(rows) == 0 && q.Window == None && len(q.GroupBy) == 0 && q.Offset == 0:
+	case len(rows) == 0 && q.Window == None && len(q.GroupBy) == 0 && q.After == nil:
 		rows = append(rows, Row{Start: bounds[0], End: bounds[1], Group: map[string]string{}})
 	}
 	return rows, nil

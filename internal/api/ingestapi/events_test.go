@@ -158,8 +158,7 @@ func firstOfAnIDCounts(_ *testing.T, w weir) {
 	w.counts("meter=tokens&account=first", "7")
 	w.counts("meter=tokens&account=first&group_by=model", "2 l4 s1")
 	w.counts("meter=tokens&account=first&filter=model:s", "1")
-	w.counts("meter=tokens&account=first&group_by=model&top=2&limit=1", "l4 1")
-	w.counts("meter=tokens&account=first&group_by=model&top=2&limit=1&after=1", "2")
+	w.counts("meter=tokens&account=first&group_by=model&top=2", "l4 2")
 }
 
 func badEventRefusesItsBatch(t *testing.T, w weir) {

@@ -3,7 +3,6 @@ package queryapi
 import (
 	"context"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -34,9 +33,9 @@ type usageQuery struct {
 	Window  string   `query:"window" doc:"minute, hour, day or month. Default: one row for each group."`
 	GroupBy []string `query:"group_by,explode" doc:"Dimensions, repeated or with commas: account, key, plan, route, method, call, status, limit, or the fields of the meter's group_by."`
 	Filter  []string `query:"filter,explode" doc:"DIMENSION:VALUE. Repeat it to accept more values, or to narrow by more dimensions."`
-	Top     int      `query:"top" minimum:"0" maximum:"100000" doc:"Only this many groups: those with the highest values over the whole range."`
+	Top     int      `query:"top" minimum:"0" maximum:"100000" doc:"Only this many groups: those with the highest values over the whole range. It takes neither limit nor after."`
 	Limit   int      `query:"limit" minimum:"0" maximum:"50000" doc:"Rows in a page. Default: one page, and an error past 100,000 rows."`
-	After   int      `query:"after" minimum:"0" doc:"The previous page's next."`
+	After   string   `query:"after" doc:"The previous page's next."`
 }
 
 // MeterList is what can be queried, and what was stored that no meter reads.
@@ -103,11 +102,18 @@ func (p Part) usage(ctx context.Context, in *usageQuery) (*api.Reply[Usage], err
 	if q.From, q.To, q.Zone, err = in.resolve(p.account(ctx, in.Account), time.Now()); err != nil {
 		return nil, err
 	}
-	q.Meters, q.Top, q.Offset = ledger.MetersOf(p.Mirror.Policy()), in.Top, in.After
+	q.Meters, q.Top = ledger.MetersOf(p.Mirror.Policy()), in.Top
 	if in.Limit > 0 {
 		q.Limit = in.Limit + 1
 	}
 	q.GroupBy = strings.FieldsFunc(strings.Join(in.GroupBy, ","), func(r rune) bool { return r == ',' || r == ' ' })
+	if in.After != "" {
+		after, err := parseCursor(in.After, q.GroupBy)
+		if err != nil {
+			return nil, err
+		}
+		q.From, q.To, q.After = after.from, after.to, &after.last
+	}
 	for _, filter := range in.Filter {
 		dimension, value, ok := strings.Cut(filter, ":")
 		if !ok {
@@ -121,7 +127,7 @@ func (p Part) usage(ctx context.Context, in *usageQuery) (*api.Reply[Usage], err
 	}
 	var usage Usage
 	if in.Limit > 0 && len(rows) > in.Limit {
-		rows, usage.Next = rows[:in.Limit], strconv.Itoa(in.After+in.Limit)
+		rows, usage.Next = rows[:in.Limit], cursorAt(q, rows[in.Limit-1])
 	}
 	usage.Rows = make([]UsageRow, len(rows))
 	for i, r := range rows {

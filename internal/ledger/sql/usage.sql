@@ -32,8 +32,10 @@ WHERE (0{{template "groups" .}}) IN (
     ORDER BY {{.Total}} DESC{{template "groups" .}}
     LIMIT {{.Top}}
 )
+{{else if .After -}}
+WHERE (window_start, [''{{template "groups" .}}]) > {{.After}}
 {{end -}}
 GROUP BY window_start{{template "groups" .}}
 {{template "having" .}}
 ORDER BY window_start{{if .Top}}, {{.Total}} DESC{{end}}{{template "groups" .}}
-LIMIT {limit:UInt32} OFFSET {offset:UInt64}
+LIMIT {limit:UInt32}
