@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/weirmeter/weir/internal/bus"
 )
 
 // checkInterval is how often a mirror compares itself with the bucket. A watcher can fall silent for many seconds
@@ -35,7 +37,7 @@ func (m *Mirror) follow(ctx context.Context) {
 			reported = err.Error()
 			m.log.Warn().Err(err).Msg("cannot follow accounts, keys and the policy; still trying")
 		}
-		if !pause(ctx) {
+		if !bus.Pause(ctx) {
 			return
 		}
 	}
@@ -134,14 +136,4 @@ func (m *Mirror) readHead(ctx context.Context, s *state) (h head, current bool, 
 	}
 	h, err = m.heads.read(ctx)
 	return h, s != nil && s.bucket.Equal(h.bucket) && reached <= h.revision, err
-}
-
-// pause waits between two attempts, and reports whether to make the next.
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(50 * time.Millisecond):
-		return true
-	}
 }

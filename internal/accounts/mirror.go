@@ -155,7 +155,7 @@ func (m *Mirror) current(ctx context.Context) (*state, error) {
 
 func (m *Mirror) syncPatiently(ctx context.Context) (*state, error) {
 	for {
-		if s, err := m.sync(ctx); err == nil || !pause(ctx) {
+		if s, err := m.sync(ctx); err == nil || !bus.Pause(ctx) {
 			return s, err
 		}
 	}

@@ -40,7 +40,7 @@ func OpenRegistry(ctx context.Context, b *bus.Bus, log zerolog.Logger) (*Registr
 				return r, nil
 			}
 		}
-		if !pause(ctx) {
+		if !bus.Pause(ctx) {
 			r.Close()
 			return nil, err
 		}
@@ -78,7 +78,7 @@ func (r *Registry) commit(ctx context.Context, plan func(*state, *change) error)
 			return r.current(ctx)
 		case errors.Is(err, ErrInvalid):
 			return nil, err
-		case !errors.Is(err, jetstream.ErrKeyExists) && !pause(ctx):
+		case !errors.Is(err, jetstream.ErrKeyExists) && !bus.Pause(ctx):
 			return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 		}
 	}

@@ -133,7 +133,7 @@ func nextStored(ctx context.Context, s jetstream.Stream, seq uint64) (m *jetstre
 		if info, err := s.Info(ctx); err != nil || info.State.Msgs == 0 {
 			return nil, err
 		}
-		pause(ctx)
+		Pause(ctx)
 	}
 	return nil, err
 }

@@ -110,7 +110,7 @@ func (b *Bus) dial(ctx context.Context, o Options) (err error) {
 			b.nc, err = nats.Connect(o.URL, append(options, nats.RetryOnFailedConnect(true), connected)...)
 			return err
 		}
-		if !pause(ctx) {
+		if !Pause(ctx) {
 			return errors.Join(err, ctx.Err())
 		}
 	}
@@ -146,8 +146,8 @@ func (b *Bus) Connected() bool { return b.nc.IsConnected() }
 // Close sends what is buffered and ends the connection.
 func (b *Bus) Close() { b.nc.Close() }
 
-// pause waits between two attempts, and reports whether to make the next.
-func pause(ctx context.Context) bool {
+// Pause waits between two attempts at NATS, and reports whether to make the next.
+func Pause(ctx context.Context) bool {
 	select {
 	case <-ctx.Done():
 		return false

@@ -52,7 +52,7 @@ func (b *Bus) Follow(ctx context.Context, afterSeq uint64, fn func(seq uint64, d
 		} else if more, err := f.readPage(ctx); err == nil {
 			behind = more
 		} else {
-			pause(ctx)
+			Pause(ctx)
 		}
 	}
 	return ctx.Err()

@@ -117,7 +117,7 @@ func (b Backlog) Drop(ctx context.Context, seq uint64) error {
 func (b *Bus) AwaitOutside(ctx context.Context) error {
 	start, err := b.Backlog(ctx)
 	for now := start; err == nil && now.Boot == start.Boot && now.First < start.End; now, err = b.Backlog(ctx) {
-		if !pause(ctx) {
+		if !Pause(ctx) {
 			return ctx.Err()
 		}
 	}

@@ -76,7 +76,7 @@ func retry(ctx context.Context, call func(context.Context) error) error {
 		attempt, cancel := context.WithTimeout(ctx, timeout)
 		err := call(attempt)
 		cancel()
-		if err == nil || !passing(err) || !pause(ctx) {
+		if err == nil || !passing(err) || !Pause(ctx) {
 			return err
 		}
 	}

@@ -99,7 +99,7 @@ func (r *LogReader) Fetch(ctx context.Context, limit int) ([]Message, error) {
 	if err == nil || errors.Is(err, context.DeadlineExceeded) {
 		return nil, nil
 	}
-	pause(ctx)
+	Pause(ctx)
 	return nil, fmt.Errorf("fetch from the log: %w", err)
 }
 
@@ -137,7 +137,7 @@ func (b *Bus) AwaitLog(ctx context.Context) error {
 		if n, err := b.unwritten(ctx, last); err != nil || n == 0 {
 			return err
 		}
-		if !pause(ctx) {
+		if !Pause(ctx) {
 			return ctx.Err()
 		}
 	}
