@@ -28,12 +28,12 @@ func init() {
 	os.Exit(0)
 }
 
-// serve runs clickhouse-local until standard input closes.
+// serve runs clickhouse-local until the terminal on its standard input closes.
 func serve(library string, args []string) error {
 	// A service manager signals every process at once, and the writer still has to drain into this one.
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	syscall.Umask(0o077)
-	// A failed login aborts the engine, and must not also fill the disk with its memory.
+	// A crash must not also fill the disk with the engine's memory.
 	if err := syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}); err != nil {
 		return err
 	}

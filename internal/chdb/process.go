@@ -16,11 +16,15 @@ import (
 	"syscall"
 	"text/template"
 	"time"
+
+	"github.com/creack/pty"
 )
 
 const (
 	// readyLine is what the child prints once it listens. Probing the port instead could reach another program.
 	readyLine = "weir-engine-ready"
+	// failedLine starts what it prints if start.sql fails. It then waits at its prompt, serving nothing.
+	failedLine = "Received exception"
 	// stopTimeout bounds a clean stop. Killing the child after it is safe, since every insert is synced.
 	stopTimeout = 20 * time.Second
 	keptLines   = 8
@@ -51,9 +55,9 @@ func (s *Server) writeConfig() error {
 // A process is one run of the child.
 type process struct {
 	cmd *exec.Cmd
-	// input is never written. The child serves until it closes, which the parent's death also does.
-	input  io.Closer
-	exited chan struct{}
+	// keyboard is never written. The child serves until it closes, which the parent's death also does.
+	keyboard io.Closer
+	exited   chan struct{}
 	// cause says how the child ended. It is set before exited closes.
 	cause error
 }
@@ -64,26 +68,28 @@ func (s *Server) spawn(ctx context.Context) (*process, error) {
 		"--config-file=config.xml", "--readonly=0",
 		"--path="+filepath.Join(s.cfg.Dir, "data"), // with a relative path, syncing a part's folder fails
 		"--listen_host=127.0.0.1", "--tcp_port="+strconv.Itoa(s.port),
-		"--queries-file", "start.sql", "--queries-file", "/dev/stdin")
+		"--queries-file", "start.sql", "--interactive", "--history_file="+os.DevNull, "--disable_suggestion")
 	cmd.Dir = s.cfg.Dir
 	// The parent's environment holds tokens that the engine has no use for.
 	cmd.Env = []string{childVariable + "=" + s.library, "TZ=UTC", "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH")}
 	// In a process group of its own, the child does not get the terminal's Ctrl-C.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	input, err := cmd.StdinPipe()
+	// Unless it waits at a prompt on a terminal, clickhouse-local aborts when a client fails to log in or vanishes.
+	keyboard, terminal, err := pty.Open()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("open a pseudo-terminal: %w", err)
 	}
-	output, err := cmd.StdoutPipe()
+	defer terminal.Close()
+	cmd.Stdin = terminal
+	output, err := cmd.StderrPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
 	if err != nil {
-		return nil, err
-	}
-	cmd.Stderr = cmd.Stdout
-	if err := cmd.Start(); err != nil {
-		return nil, err
+		return nil, errors.Join(err, keyboard.Close())
 	}
 
-	p := &process{cmd: cmd, input: input, exited: make(chan struct{})}
+	p := &process{cmd: cmd, keyboard: keyboard, exited: make(chan struct{})}
 	ready := make(chan struct{}, 1)
 	go p.watch(output, ready)
 	select {
@@ -102,21 +108,24 @@ func (s *Server) spawn(ctx context.Context) (*process, error) {
 func (p *process) watch(output io.Reader, ready chan<- struct{}) {
 	var kept []string
 	for lines := bufio.NewScanner(output); lines.Scan(); {
-		if line := lines.Text(); line == readyLine {
+		switch line := strings.TrimSpace(lines.Text()); {
+		case line == readyLine:
 			kept = nil
 			ready <- struct{}{}
-		} else if line != "" && len(kept) < keptLines {
+		case strings.HasPrefix(line, failedLine):
+			_ = p.keyboard.Close()
+		case line != "" && len(kept) < keptLines:
 			kept = append(kept, line)
 		}
 	}
 	_, _ = io.Copy(io.Discard, output)
-	_ = p.cmd.Wait()
+	_, _ = p.cmd.Wait(), p.keyboard.Close()
 	p.cause = errors.New(strings.Join(append([]string{p.cmd.ProcessState.String()}, kept...), ": "))
 	close(p.exited)
 }
 
 func (p *process) stop() error {
-	_ = p.input.Close()
+	_ = p.keyboard.Close()
 	select {
 	case <-p.exited:
 		return nil

@@ -51,9 +51,7 @@ func Main(m *testing.M) {
 func DSN(t testing.TB) string {
 	t.Helper()
 	server, err := shared()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	suffix := fmt.Sprintf("_%d", databases.Add(1))
 	exec(t, server, "CREATE DATABASE IF NOT EXISTS weir"+suffix)
 	t.Cleanup(func() { exec(t, server, "DROP DATABASE IF EXISTS weir"+suffix) })
@@ -64,9 +62,7 @@ func DSN(t testing.TB) string {
 func Start(t testing.TB) *chdb.Server {
 	t.Helper()
 	server, err := chdb.Start(t.Context(), chdb.Config{Dir: t.TempDir(), Log: zerolog.New(zerolog.NewTestWriter(t))})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	t.Cleanup(func() {
 		if err := server.Close(); err != nil {
 			t.Error(err)
@@ -78,21 +74,10 @@ func Start(t testing.TB) *chdb.Server {
 func exec(t testing.TB, server *chdb.Server, statement string) {
 	t.Helper()
 	options, err := clickhouse.ParseDSN(server.DSN())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	options.Auth.Database = ""
 	conn, err := clickhouse.Open(options)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	defer conn.Close()
-	// A client that a test kills as it logs in aborts the engine, which is back a moment later.
-	expect.Eventually(t, "the shared engine runs "+statement, func() bool {
-		failure := conn.Exec(context.Background(), statement)
-		if _, refused := errors.AsType[*clickhouse.Exception](failure); refused {
-			t.Fatal(failure)
-		}
-		return failure == nil
-	})
+	expect.NoError(t, conn.Exec(context.Background(), statement))
 }

@@ -1,3 +1,3 @@
 SYSTEM START LISTEN TCP;
--- The library holds ordinary output back until it returns.
-SELECT '{{.Ready}}' INTO OUTFILE '/dev/stdout' APPEND FORMAT TSV;
+-- Standard output is the prompt's, and is discarded.
+SELECT '{{.Ready}}' INTO OUTFILE '/dev/stderr' APPEND FORMAT TSV;

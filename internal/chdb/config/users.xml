@@ -6,13 +6,14 @@
         </default>
         <locked>
             <readonly>1</readonly>
+            <max_sessions_for_user>1</max_sessions_for_user>
         </locked>
     </profiles>
     <quotas>
         <default/>
     </quotas>
     <users>
-        <!-- Start-up runs as this user, which cannot have a password. Over the port it can read and change nothing. -->
+        <!-- The prompt runs as this user, which cannot have a password. It holds the one session, so no client gets in. -->
         <default>
             <no_password/>
             <networks><ip>127.0.0.1</ip></networks>
