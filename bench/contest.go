@@ -88,14 +88,13 @@ func spin(span time.Duration, n int, newWorker func() func(i int)) float64 {
 	began := time.Now()
 	defer time.AfterFunc(span, func() { stop.Store(true) }).Stop()
 	for g := range n {
-		work := newWorker()
 		wg.Go(func() {
 			defer func() {
 				if failure := recover(); failure != nil {
 					failures <- failure
 				}
 			}()
-			done := 0
+			work, done := newWorker(), 0 // made here, so that two workers' memory does not share a cache line
 			for i := g * 4999; !stop.Load(); done += between {
 				for range between {
 					i += stride

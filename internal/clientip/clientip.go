@@ -10,13 +10,18 @@ import (
 // Parse reads an address with or without a port. It returns the zero Addr for anything else, such as a Unix socket.
 // An IPv4-mapped address becomes IPv4, and a zone is dropped, so that one host has one spelling.
 func Parse(s string) netip.Addr {
+	addr, _ := netip.ParseAddr(Host(s))
+	return addr.Unmap().WithZone("")
+}
+
+// Host returns the part of s that Parse reads: without a port or brackets.
+func Host(s string) string {
 	if rest, bracketed := strings.CutPrefix(s, "["); bracketed {
 		s, _, _ = strings.Cut(rest, "]")
-	} else if host, port, ok := strings.Cut(s, ":"); ok && strings.IndexByte(port, ':') < 0 {
-		s = host
+	} else if i := strings.IndexByte(s, ':'); i >= 0 && strings.IndexByte(s[i+1:], ':') < 0 {
+		s = s[:i]
 	}
-	addr, _ := netip.ParseAddr(s)
-	return addr.Unmap().WithZone("")
+	return s
 }
 
 // Resolve returns the client behind peer. Each proxy appends to X-Forwarded-For, so it is read from the right, and only

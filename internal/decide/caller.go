@@ -16,20 +16,24 @@ type Identity struct{ Account, Plan, KeyID, Person string }
 
 // A caller is an identity with its limits compiled. It holds no use, only the way to counters, so dropping one changes
 // no verdict. With many keys a request's time goes in fetching memory, so all that most requests read is in one piece.
+// That piece is four cache lines, and each has a field that finding the caller checks, so that they are fetched at once.
 type caller struct {
 	// proof is a second hash of the secret, or 0 for a caller that came with no secret.
-	proof   uint64
-	rules   *Rules
-	expires meter.Time    // of a rotated key, or 0
-	checked atomic.Uint64 // one more than accounts.Retired, when the account was last seen to be current
-
+	proof     uint64
+	lastPeer  peerMemo
 	limits    []boundLimit // the plan's
 	calendar  *meter.Calendar
 	readsBody bool
 	prepaid   bool // credits is not empty
+
+	rules *Rules
+	text  [56]byte // backs Account and KeyID, if they fit
+
+	expires meter.Time // of a rotated key, or 0
 	Identity
-	text [56]byte      // backs Account and KeyID, if they fit
-	room [2]boundLimit // backs limits, if they fit
+
+	checked atomic.Uint64 // one more than accounts.Retired, when the account was last seen to be current
+	room    [2]boundLimit // backs limits, if they fit
 
 	account    *accounts.Account // nil if not registered
 	hashes     charges.Caller

@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"sync/atomic"
 
-	"github.com/weirmeter/weir/internal/clientip"
 	"github.com/weirmeter/weir/internal/problem"
 	"github.com/weirmeter/weir/pkg/events"
 	"github.com/weirmeter/weir/pkg/meter"
@@ -84,23 +83,3 @@ func (c *Check) RouteAs(method string) *problem.Problem {
 
 // ReadsBody reports whether Price needs the body of an identified request.
 func (c *Check) ReadsBody() bool { return c.Match.ReadsBody || c.caller.readsBody }
-
-// peerAddr and clientHash work when first asked, since an edge with no ledger seldom needs them.
-func (c *Check) peerAddr() netip.Addr {
-	if !c.peer.IsValid() {
-		c.peer = clientip.Parse(c.Peer)
-	}
-	return c.peer
-}
-
-func (c *Check) clientHash() uint64 {
-	if !c.located {
-		c.located = true
-		client := c.peerAddr()
-		if proxies := c.Rules.TrustedProxies; len(proxies) > 0 {
-			client = clientip.Resolve(client, c.Header["X-Forwarded-For"], proxies.Contains)
-		}
-		c.event.IP = c.Rules.Hasher.IP(client)
-	}
-	return c.event.IP
-}

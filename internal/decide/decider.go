@@ -48,6 +48,7 @@ type Decider struct {
 	checks    checkPool
 	closed    atomic.Bool
 	totals    [16]totals
+	numerals  numerals
 }
 
 // New returns a Decider. Alone, it has no policy until SetPolicy.

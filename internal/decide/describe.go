@@ -3,9 +3,7 @@ package decide
 import (
 	"fmt"
 	"net/http"
-	"strconv"
 	"time"
-	"unsafe"
 
 	"github.com/weirmeter/weir/pkg/events"
 	"github.com/weirmeter/weir/pkg/meter"
@@ -21,62 +19,56 @@ const (
 	headerIETFPolicy = "Ratelimit-Policy"
 )
 
-// Headers are one response's rate limit headers. Their text lives inside the struct, so that it costs no allocation of
-// its own: a Headers is filled in once, and never copied or reused.
-type Headers struct {
-	values [3]string
-	ietf   *[2]string
-	digits [48]byte // two amounts of 16 digits, and a Unix second
-}
+// Described says which rate limit headers a response has.
+type Described policy.Headers
 
-// Set puts the headers in dst, and returns how many there are.
-func (h *Headers) Set(dst http.Header) (n int) {
-	if v := &h.values; v[0] != "" {
-		dst[headerLimit], dst[headerRemaining], dst[headerReset] = v[0:1:1], v[1:2:2], v[2:3:3]
-		n += len(v)
-	}
-	if v := h.ietf; v != nil {
-		dst[headerIETF], dst[headerIETFPolicy] = v[0:1:1], v[1:2:2]
-		n += len(v)
-	}
-	return n
-}
-
-// Has reports whether Set writes the header with that canonical name.
-func (h *Headers) Has(name string) bool {
+// Has reports whether the header with that canonical name is one of them.
+func (d Described) Has(name string) bool {
 	switch name {
 	case headerLimit, headerRemaining, headerReset:
-		return h.values[0] != ""
+		return d.XRateLimit
 	case headerIETF, headerIETFPolicy:
-		return h.ietf != nil
+		return d.IETF
 	}
 	return false
 }
 
-// Describe fills in h after Admit or Reject. A client is never told of a shadow limit.
-func (c *Check) Describe(h *Headers) {
-	shown := c.refusing
-	for shown < len(c.claims) && c.claims[shown].Limit.Shadow {
-		shown++
+// shown returns the claim that a client is told of, which is never a shadow limit's, or -1.
+func (c *Check) shown() int {
+	for i := c.refusing; i < len(c.claims); i++ {
+		if !c.claims[i].Limit.Shadow {
+			return i
+		}
 	}
-	if shown == len(c.claims) {
+	return -1
+}
+
+// Describes returns the headers that Describe sets.
+func (c *Check) Describes() Described {
+	if c.shown() < 0 {
+		return Described{}
+	}
+	return Described(c.Rules.Headers)
+}
+
+// Describe puts the rate limit headers in h, at any time after Admit or Reject.
+func (c *Check) Describe(h http.Header) {
+	i := c.shown()
+	if i < 0 {
 		return
 	}
 	if c.Rules.Headers.XRateLimit {
-		cl, l := &c.claims[shown], c.limits[shown]
-		free := h.digits[:0]
-		for i, n := range [...]int64{l.Whole(cl.Limit.Capacity()), l.Whole(cl.Remaining), seconds(time.Duration(cl.Reset))} {
-			text := strconv.AppendInt(free, n, 10)
-			h.values[i], free = unsafe.String(&text[0], len(text)), text[len(text):]
-		}
+		cl, l, numerals := &c.claims[i], c.limits[i], &c.d.numerals
+		h[headerLimit] = numerals.value(l.Whole(cl.Limit.Capacity()))
+		h[headerRemaining] = numerals.value(l.Whole(cl.Remaining))
+		h[headerReset] = numerals.value(seconds(time.Duration(cl.Reset)))
 	}
 	if c.Rules.Headers.IETF {
-		h.ietf = c.ietf()
+		c.describeIETF(h)
 	}
 }
 
-// ietf returns the RateLimit and RateLimit-Policy fields.
-func (c *Check) ietf() *[2]string {
+func (c *Check) describeIETF(h http.Header) {
 	var status, rules []byte
 	for i := range c.claims {
 		cl, l := &c.claims[i], c.limits[i]
@@ -99,7 +91,7 @@ func (c *Check) ietf() *[2]string {
 			rules = fmt.Appendf(rules, ";weir-unit=%+q", l.Counts())
 		}
 	}
-	return &[2]string{string(status), string(rules)}
+	h[headerIETF], h[headerIETFPolicy] = []string{string(status)}, []string{string(rules)}
 }
 
 // decidedAt is the instant from which waits are counted.

@@ -87,12 +87,15 @@ type Standing struct {
 
 // Standing returns the limit that Describe tells of, or the zero Standing.
 func (c *Check) Standing() Standing {
-	for i := c.refusing; i < len(c.claims); i++ {
-		if cl := &c.claims[i]; !cl.Limit.Shadow {
-			return Standing{c.limits[i].Name, c.limits[i].Whole(cl.Limit.Max), c.limits[i].Whole(cl.Remaining), time.Duration(c.window(cl)) * time.Second, max(cl.Reset.Sub(c.decidedAt()), 0)}
-		}
+	i := c.shown()
+	if i < 0 {
+		return Standing{}
 	}
-	return Standing{}
+	cl, l := &c.claims[i], c.limits[i]
+	return Standing{
+		Name: l.Name, Max: l.Whole(cl.Limit.Max), Remaining: l.Whole(cl.Remaining),
+		Window: time.Duration(c.window(cl)) * time.Second, Reset: max(cl.Reset.Sub(c.decidedAt()), 0),
+	}
 }
 
 // Park is Open for a request that is finished by a later call. It lets go of the request, whose size a client chose.

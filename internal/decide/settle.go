@@ -46,7 +46,7 @@ func (r *Response) AddCost(lines []string) {
 	r.cost.Store(next)
 }
 
-// Open starts an admitted request. From here on, the only call on c is Finish.
+// Open starts an admitted request. From here on, the only calls on c are Describe and Finish.
 func (c *Check) Open(r *Response) {
 	if c.d.cfg.Recorder != nil {
 		c.clientHash() // while the headers are still the client's

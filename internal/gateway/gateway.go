@@ -94,9 +94,7 @@ func (g *Gateway) Decide(ctx context.Context, q *Question, h http.Header) (a Ans
 	if p != nil {
 		c.Reject(p)
 	}
-	limits := new(decide.Headers)
-	c.Describe(limits)
-	limits.Set(h)
+	c.Describe(h)
 	if q.Asker.WantsStanding {
 		a.Standing = c.Standing()
 	}

@@ -46,9 +46,8 @@ func (e *Enforcer) admit(w *writer, r *http.Request) bool {
 	if p != nil {
 		c.Reject(p)
 	}
-	c.Describe(&w.limits)
 	if !admitted {
-		w.limits.Set(w.Header())
+		c.Describe(w.Header())
 		status, contentType, body := inbound.TurnAway(c, w.Header(), p)
 		problem.Send(w.ResponseWriter, status, contentType, body)
 		c.Release()
@@ -58,7 +57,7 @@ func (e *Enforcer) admit(w *writer, r *http.Request) bool {
 	if c.Match.Exempt {
 		c.Release()
 	} else {
-		w.check = c
+		w.check, w.limits = c, c.Describes()
 		c.Open(&w.response)
 	}
 	return true

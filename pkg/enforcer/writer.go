@@ -19,10 +19,10 @@ type writer struct {
 	check    *decide.Check // nil on an exempt route, and once finished
 	socket   *socket       // nil unless the request asks for an upgrade or is hijacked
 	response decide.Response
-	limits   decide.Headers
-	spare    [2]string // backs other header values
+	spare    [2]string // backs the values of Weir-Account and Weir-Key-Id
 	// fields is the size of the header as it was sent.
 	fields      int32
+	limits      decide.Described
 	trustStatus bool
 }
 
@@ -34,7 +34,9 @@ func (w *writer) commit(h http.Header, status int) {
 	if len(h) > 0 {
 		w.scrub(h)
 	}
-	w.limits.Set(h)
+	if w.check != nil {
+		w.check.Describe(h)
+	}
 	w.fields = int32(len(h))
 	// A handler whose context was cancelled usually fails, and hanging up must not make a request free.
 	if status >= http.StatusInternalServerError && !w.trustStatus && w.request.Context().Err() == context.Canceled {

@@ -4,7 +4,7 @@ import "time"
 
 const (
 	// runEvery is the longest that a run goes unreported.
-	runEvery = 100 * time.Millisecond
+	runEvery = 500 * time.Millisecond
 	// runShare is the part of a limit that one run may hold.
 	runShare = 256
 )
