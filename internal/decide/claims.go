@@ -3,45 +3,12 @@ package decide
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 
-	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/payload"
-	"github.com/weirmeter/weir/internal/problem"
 	"github.com/weirmeter/weir/pkg/events"
 	"github.com/weirmeter/weir/pkg/meter"
 	"github.com/weirmeter/weir/pkg/policy"
 )
-
-// Price works out what the request asks of each limit. It needs the body only if ReadsBody, and does not keep it.
-func (c *Check) Price(body []byte) *problem.Problem {
-	var err error
-	if c.quote, err = c.Match.Quote(body); err != nil {
-		return unreadable(err)
-	}
-	return c.claimQuote(body)
-}
-
-func (c *Check) claimQuote(body []byte) *problem.Problem {
-	if err := c.claim(body); err != nil {
-		return unreadable(err)
-	}
-	if c.quote.Calls > 1 {
-		return c.checkBatch()
-	}
-	return nil
-}
-
-// checkBatch turns away a batch that no wait would make room for.
-func (c *Check) checkBatch() *problem.Problem {
-	for i := range c.claims {
-		if cl := &c.claims[i]; charges.NeverFits(cl) && !c.caller.credits.Extend(c.limits[i]) {
-			return problem.New(http.StatusRequestEntityTooLarge, fmt.Sprintf(
-				"The batch costs %d CU, and the limit %q allows %d. Split it into smaller batches.", cl.Cost, c.limits[i].Name, cl.Limit.Capacity()))
-		}
-	}
-	return nil
-}
 
 // claim makes a claim on each limit: the route's, then the plan's. After an error, it has those that came before.
 func (c *Check) claim(body []byte) error {
@@ -124,4 +91,19 @@ func (c *Check) field(name string, body []byte) (hash uint64, err error) {
 		return 0, fmt.Errorf("the query and the body have different values for %s", name)
 	}
 	return c.Rules.Hasher.Bytes(c.buf), nil
+}
+
+// Limits yields the limits of an identified request: the route's, then the plan's.
+func (c *Check) Limits(yield func(*policy.Limit) bool) {
+	for _, l := range c.Match.Limits {
+		if !yield(l) {
+			return
+		}
+	}
+	for i := range c.caller.limits {
+		l := &c.caller.limits[i]
+		if !yield(l.Limit) {
+			return
+		}
+	}
 }

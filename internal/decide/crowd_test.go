@@ -45,7 +45,7 @@ routes:
 			t.Fatal("the request was not identified")
 		}
 		status := http.StatusTooManyRequests
-		if p := c.Price(nil); p != nil {
+		if p := c.Price(nil, decide.Pricing{}); p != nil {
 			c.Reject(p)
 			status = p.Status
 		} else if admitted, _ := c.Admit(); admitted {

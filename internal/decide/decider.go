@@ -3,6 +3,7 @@
 package decide
 
 import (
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -87,4 +88,10 @@ func (d *Decider) Totals() (sum Totals) {
 		sum.BadCosts += t.badCosts.Load()
 	}
 	return sum
+}
+
+// Behind returns the Decider of an enforcer's middleware. It is how Weir's other ways in share that enforcer, whose
+// public API does not name this package.
+func Behind(middleware http.Handler) *Decider {
+	return middleware.(interface{ Decider() *Decider }).Decider()
 }

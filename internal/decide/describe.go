@@ -1,7 +1,10 @@
 package decide
 
 import (
+	"encoding/binary"
+	"encoding/hex"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"time"
 
@@ -140,4 +143,33 @@ func (c *Check) RefusalBody() []byte {
 		RequestID:  c.RequestID(),
 	})
 	return c.buf
+}
+
+// A Standing is how one limit stands after a decision.
+type Standing struct {
+	Name           string
+	Max, Remaining int64
+	// Window is the length of the window or period, and Reset the wait until Remaining rises.
+	Window, Reset time.Duration
+}
+
+// Standing returns the limit that Describe tells of, or the zero Standing.
+func (c *Check) Standing() Standing {
+	i := c.shown()
+	if i < 0 {
+		return Standing{}
+	}
+	cl, l := &c.claims[i], c.limits[i]
+	return Standing{
+		Name: l.Name, Max: l.Whole(cl.Limit.Max), Remaining: l.Whole(cl.Remaining),
+		Window: time.Duration(c.window(cl)) * time.Second, Reset: max(cl.Reset.Sub(c.decidedAt()), 0),
+	}
+}
+
+// RequestID returns the id of a request that was turned away, as the ledger and the policy's refusal spell it.
+func (c *Check) RequestID() string {
+	if c.event.RequestID == 0 { // it was not recorded
+		c.event.RequestID = rand.Uint64() | 1
+	}
+	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), c.event.RequestID))
 }

@@ -153,3 +153,6 @@ func (d *Decider) Revoked(secret string) bool {
 	_, _, err := d.cfg.Mirror.Lookup(secret, d.cfg.Clock.Now().Std())
 	return err != nil
 }
+
+// SetPerson names the end user of an identified request, on the word of whoever asks for the decision.
+func (c *Check) SetPerson(person string) { c.person = person }

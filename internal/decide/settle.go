@@ -8,6 +8,7 @@ import (
 	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/weircost"
 	"github.com/weirmeter/weir/pkg/meter"
+	"github.com/weirmeter/weir/pkg/policy"
 )
 
 // StatusAbandoned is recorded for a request that was given up before it had a status: its client left, or the edge
@@ -101,4 +102,12 @@ func (c *Check) settle() {
 		e.Limit = "" // any credits were given back
 	}
 	c.record()
+}
+
+// Park is Open for a request that is finished by a later call. It lets go of the request, whose size a client chose.
+func (c *Check) Park(r *Response) {
+	c.clientHash()
+	c.Request, c.Match = Request{Method: methodLabel(c.Method)}, policy.Match{Route: c.Match.Route}
+	c.person, c.buf = "", nil
+	c.Open(r)
 }

@@ -1,33 +1,12 @@
 package decide
 
 import (
-	"errors"
 	"fmt"
 	"net/url"
 	"strings"
 
-	"github.com/weirmeter/weir/internal/problem"
 	"github.com/weirmeter/weir/pkg/policy"
 )
-
-// Key returns the secret in the first of the policy's places that has one, or "".
-func (c *Check) Key() (secret string, p *problem.Problem) {
-	for _, source := range c.Rules.Identify.Key {
-		value, err := c.text(source)
-		switch {
-		case err != nil:
-			return "", unreadable(err)
-		case value == "" || value == secret:
-		case !c.Rules.Identify.Forward:
-			return value, nil
-		case secret != "": // the upstream might serve the one that was not charged
-			return "", unreadable(errors.New("the request has two different API keys"))
-		default:
-			secret = value
-		}
-	}
-	return secret, nil
-}
 
 // text reads one value of the request. Upstreams differ on which of several values counts, so they must agree.
 func (c *Check) text(source policy.Source) (string, error) {
@@ -54,15 +33,6 @@ func (c *Check) text(source policy.Source) (string, error) {
 		return bearerToken(values[0]), nil
 	}
 	return strings.TrimSpace(values[0]), nil
-}
-
-func bearerToken(authorization string) string {
-	const scheme = "Bearer"
-	n := len(scheme)
-	if len(authorization) <= n || authorization[n] > ' ' || authorization[:n] != scheme && !strings.EqualFold(authorization[:n], scheme) {
-		return ""
-	}
-	return strings.TrimSpace(authorization[n:])
 }
 
 // hasParameter reports whether any upstream could find the parameter in one &-separated piece of a query. Some
@@ -94,37 +64,6 @@ func queryValue(query, name string) (value string, err error) {
 		value, seen = next, true
 	}
 	return value, nil
-}
-
-// StripKey takes every place where a key may be out of the request's headers and query, unless the policy forwards
-// keys. It reports whether the query changed. Match.Rewrite does the same for the path.
-func (c *Check) StripKey() (queryChanged bool) {
-	if c.Rules.Identify.Forward {
-		return false
-	}
-	for i := range c.Rules.Identify.Key {
-		switch source := &c.Rules.Identify.Key[i]; source.Kind {
-		case policy.Header:
-			delete(c.Header, source.Name)
-		case policy.Bearer:
-			for _, value := range c.Header["Authorization"] {
-				if bearerToken(value) != "" {
-					delete(c.Header, "Authorization")
-				}
-			}
-		case policy.Query:
-			var kept []string
-			for piece := range strings.SplitSeq(c.URL.RawQuery, "&") {
-				if hasParameter(piece, source.Name) {
-					queryChanged = true
-				} else {
-					kept = append(kept, piece)
-				}
-			}
-			c.URL.RawQuery = strings.Join(kept, "&")
-		}
-	}
-	return queryChanged
 }
 
 func (c *Check) findPerson() (err error) {

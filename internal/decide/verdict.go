@@ -134,3 +134,16 @@ func methodLabel(method string) string {
 	}
 	return "OTHER"
 }
+
+// Probe takes the place of Admit, and charges and records nothing. It reports whether every limit has anything left.
+func (c *Check) Probe() (room bool) {
+	c.event.Time, room = int64(c.now), true
+	for i := range c.claims {
+		cl := &c.claims[i]
+		c.d.cfg.Edge.Peek(c.now, cl)
+		if cl.Remaining <= 0 && !cl.Limit.Shadow && (room || cl.Reset > c.claims[c.refusing].Reset) {
+			c.refusing, c.event.Limit, room = i, c.limits[i].Name, false
+		}
+	}
+	return room
+}

@@ -31,39 +31,6 @@ func New(d *decide.Decider, log zerolog.Logger) *Gateway {
 	return g
 }
 
-// A Question describes a client's request. Fields that the asker does not know are empty.
-type Question struct {
-	decide.Request
-	Asker *Asker
-	// Key and Person, if set, take the place of what the policy would find in the request.
-	Key, Person string
-	Pricing     decide.Pricing
-	// Body reads the request's body. It is nil if the asker has none to give.
-	Body func() ([]byte, *problem.Problem)
-	// Told reports whether the asker would have passed on the header with this canonical name. Nil says all.
-	Told func(name string) bool
-	// Strips reports whether the asker keeps that header from the upstream. Nil says that this is not Weir's concern.
-	Strips func(name string) bool
-	// SettleWithin, if set, leaves an admitted request open for [Gateway.Settle]. Otherwise it is metered at once.
-	SettleWithin time.Duration
-	// Probe asks only whether there is room.
-	Probe bool
-}
-
-// An Answer is a decision. Its Status is 200, or else that of the response for the client.
-type Answer struct {
-	Status      int
-	ContentType string
-	Body        []byte
-	Standing    decide.Standing
-
-	Account, KeyID string
-	// Ticket is set if the request awaits settling.
-	Ticket string
-	// URI is set if the upstream must get another path or query than the client sent.
-	URI string
-}
-
 // statusUnknown is the outcome of a request that is metered at once: Weir's own 200.
 var statusUnknown = func() *decide.Response {
 	r := new(decide.Response)
@@ -144,26 +111,19 @@ func (g *Gateway) route(c *decide.Check, q *Question) (preflight bool, p *proble
 			return false, p
 		}
 	}
-	method, preflight := inbound.Preflight(&c.Request)
-	if p := c.RouteAs(method); p != nil || len(c.Header) == 0 {
-		return preflight, p
-	}
-	for name := range c.Header {
-		if c.Rules.Mimics(name) { // the middleware drops it, but this request goes on as the client sent it
-			return false, lookalike
-		}
-	}
-	upgrade, overrides := inbound.Screen(c.Header, c.Rules)
-	if upgrade || c.Header["Sec-Websocket-Key"] != nil { // a gateway keeps Upgrade to itself
-		if method, rpc := inbound.CallMethod(c); rpc && q.Asker.Forwards {
+	arrival, p := inbound.Route(c)
+	switch {
+	case p != nil:
+		return false, p
+	case arrival.Lookalike: // this request goes on as the client sent it
+		return false, lookalike
+	case q.Asker.Forwards && (arrival.Upgrade || c.Header["Sec-Websocket-Key"] != nil): // a gateway keeps Upgrade to itself
+		if method, rpc := inbound.CallMethod(c); rpc {
 			_ = c.RouteAs(method) // CallMethod has just matched it
 			return false, g.lacks(c, q, "each call on a WebSocket")
 		}
 	}
-	if overrides != nil {
-		p = inbound.CheckOverrides(c, overrides)
-	}
-	return preflight, p
+	return arrival.Preflight, nil
 }
 
 var preflightBody = problem.New(http.StatusBadRequest, "A CORS preflight must have no body.")
@@ -211,5 +171,5 @@ func (g *Gateway) price(ctx context.Context, c *decide.Check, q *Question) (p *p
 			return p
 		}
 	}
-	return c.PriceWith(body, q.Pricing)
+	return c.Price(body, q.Pricing)
 }

@@ -12,19 +12,6 @@ import (
 	"github.com/weirmeter/weir/pkg/policy"
 )
 
-// An Asker is a kind of program that puts questions.
-type Asker struct {
-	// Lacking ends the sentence "The route needs X, ...", and LackingStatus is that problem's status.
-	Lacking       string
-	LackingStatus int
-	// Forwards says that it sends the request on to an upstream, and Rewrites that it can apply [Answer.URI] first.
-	Forwards, Rewrites bool
-	// LosesSlashes says that its rewrite decodes %2F, which could lead the upstream to another route.
-	LosesSlashes bool
-	// WantsStanding asks for [Answer.Standing].
-	WantsStanding bool
-}
-
 const needBody = "the request's body"
 
 // lacks is the answer when the policy needs something that the asker cannot give. Any guess would be a discount.
@@ -127,58 +114,4 @@ func (g *Gateway) fillIn(c *decide.Check, q *Question, rules *decide.Rules) *pro
 	_ = c.Route() // a rejection is recorded under the rules
 	c.Match = policy.Match{}
 	return g.lacks(c, q, need)
-}
-
-// braces are escaped since Caddy would expand a client's {placeholder} in the query.
-var braces = strings.NewReplacer("{", "%7B", "}", "%7D")
-
-// upstreamURI returns the path and query that the upstream is to get, or "" for the client's own. It fails if the key
-// would reach the upstream, or a rewrite would not.
-func (g *Gateway) upstreamURI(c *decide.Check, q *Question) (string, *problem.Problem) {
-	for _, source := range c.Rules.Identify.Key {
-		name := source.Name
-		if source.Kind == policy.Bearer {
-			name = "Authorization"
-		} else if source.Kind != policy.Header {
-			continue
-		}
-		if q.Strips != nil && !c.Rules.Identify.Forward && c.Header[name] != nil && !q.Strips(name) {
-			return "", g.lacks(c, q, "the header "+name+" kept from the upstream")
-		}
-	}
-	switch queryChanged := c.StripKey(); {
-	case !c.Match.Rewrite(c.URL) && !queryChanged:
-		return "", nil
-	case !q.Asker.Rewrites:
-		return "", g.lacks(c, q, "its path or query rewritten for the upstream")
-	case q.Asker.LosesSlashes && strings.Contains(strings.ToUpper(c.URL.RawPath), "%2F"):
-		return "", g.lacks(c, q, "an escaped slash kept in its rewritten path")
-	}
-	return braces.Replace(c.URL.RequestURI()), nil
-}
-
-var badTarget = problem.New(http.StatusBadRequest, "The path must start with / and have valid escapes.")
-
-// ParseTarget reads a path and query as a client sent them. It returns nil for an empty one.
-func ParseTarget(target string) (*url.URL, *problem.Problem) {
-	if target == "" {
-		return nil, nil
-	}
-	u, err := url.ParseRequestURI(target)
-	if err != nil || target[0] != '/' {
-		return nil, badTarget // the error would quote the path, which may hold a key
-	}
-	return u, nil
-}
-
-// Listed returns a test for the header names in a comma-separated list.
-func Listed(list string) func(name string) bool {
-	return func(name string) bool {
-		for item := range strings.SplitSeq(list, ",") {
-			if strings.EqualFold(strings.TrimSpace(item), name) {
-				return true
-			}
-		}
-		return false
-	}
 }

@@ -44,7 +44,7 @@ func (s *socket) decideCall(message []byte) (pass bool, answer []byte, err error
 		p = s.who.present(context.Background(), c)
 	}
 	if p == nil {
-		p = c.Price(message)
+		p = c.Price(message, decide.Pricing{})
 	}
 	if p == nil {
 		pass, p = c.Admit()

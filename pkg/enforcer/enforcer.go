@@ -10,12 +10,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"os"
-	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -28,18 +25,10 @@ import (
 	"github.com/weirmeter/weir/internal/quotastore"
 	"github.com/weirmeter/weir/pkg/events"
 	"github.com/weirmeter/weir/pkg/meter"
-	"github.com/weirmeter/weir/pkg/policy"
 )
 
-const (
-	// budgetWait is how long New waits for the fleet's budgets. The edge can start without them, as in an outage.
-	budgetWait = 3 * time.Second
-	// closeGrace is how long Close lets requests in flight run on, and flushWait how long it then gives NATS.
-	closeGrace = 2 * time.Second
-	flushWait  = 10 * time.Second
-	// saveEvery is how much of the use of quotas a killed process with no NATS can forget.
-	saveEvery = 100 * time.Millisecond
-)
+// closeGrace is how long Close lets requests in flight run on.
+const closeGrace = 2 * time.Second
 
 // An Enforcer decides and meters requests. It is safe for concurrent use.
 type Enforcer struct {
@@ -111,62 +100,6 @@ func (e *Enforcer) start(ctx context.Context, cfg *Config) (err error) {
 	return err
 }
 
-func (e *Enforcer) standAlone(cfg *Config, parts *decide.Config) (err error) {
-	var records []meter.Record
-	if e.store, records, err = quotastore.Open(filepath.Join(cfg.DataDir, "quotas.db"), e.clock.Now()); err != nil {
-		return err
-	}
-	e.edge = meter.NewEdge(meter.EdgeConfig{Alone: true})
-	e.edge.Restore(e.clock.Now(), records)
-	parts.Secret, parts.Keys = e.store.Secret, make(map[string]decide.Identity, len(cfg.Keys))
-	for secret, id := range cfg.Keys {
-		parts.Keys[secret] = decide.Identity(id)
-	}
-	return nil
-}
-
-func (e *Enforcer) join(ctx context.Context, cfg *Config) (err error) {
-	e.bus, err = bus.Connect(ctx, bus.Options{
-		URL: cfg.NATS, Token: cfg.NATSToken, InProcess: cfg.NATSServer, Name: "weir-enforcer", Log: e.log,
-		Credentials: bus.Credentials{CA: cfg.NATSCAFile, Cert: cfg.NATSCertFile, Key: cfg.NATSKeyFile, Creds: cfg.NATSCredsFile},
-	})
-	if err != nil {
-		return err
-	}
-	e.mirror = accounts.NewMirror(e.bus, e.log)
-	select {
-	case <-e.mirror.Ready():
-	case <-ctx.Done():
-		return fmt.Errorf("wait for the fleet's accounts and keys, which ingest sets up: %w", ctx.Err())
-	}
-
-	// The edge, the link and the recorder each need the one before, and the edge wakes the recorder.
-	var recorder atomic.Pointer[events.Recorder]
-	boot := rand.Uint64() | 1
-	e.edge = meter.NewEdge(meter.EdgeConfig{ID: boot, Wake: func() {
-		if r := recorder.Load(); r != nil {
-			r.Wake()
-		}
-	}})
-	e.link = fleet.Join(e.bus, e.edge, e.clock, e.log)
-	e.maxSpool = cmp.Or(cfg.MaxSpoolBytes, defaultSpoolBytes)
-	e.recorder, err = events.Open(events.Config{
-		Dir: filepath.Join(cfg.DataDir, "spool"), Boot: boot, Sink: e.bus, Charges: e.link.Charges,
-		MaxSpoolBytes: e.maxSpool, Log: e.log,
-	})
-	if err != nil {
-		return err
-	}
-	recorder.Store(e.recorder)
-	select {
-	case <-e.link.Ready():
-	case <-ctx.Done():
-	case <-time.After(budgetWait):
-		e.log.Warn().Msg("no reconciler has answered: strict limits give 503 until one does")
-	}
-	return nil
-}
-
 // every calls f at each interval until the enforcer closes.
 func (e *Enforcer) every(interval time.Duration, f func()) {
 	ticker := time.NewTicker(interval)
@@ -187,32 +120,6 @@ func (e *Enforcer) tend() {
 		e.edge.Sweep(e.clock.Now())
 		e.tendSockets()
 	})
-}
-
-func (e *Enforcer) save() {
-	const savesPerPrune = 100
-	log, saves := e.log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Second}), 0
-	e.every(saveEvery, func() {
-		err := e.store.Save(e.edge.Changed())
-		if saves++; err == nil && saves%savesPerPrune == 0 {
-			err = e.store.Prune(e.clock.Now())
-		}
-		if err != nil {
-			log.Error().Err(err).Msg("cannot save quotas: a restart now would forget their latest use")
-		}
-	})
-}
-
-// SetPolicy replaces the policy of an enforcer that has no NATS. Limits that keep their names keep their use.
-// After an error the old policy stays.
-func (e *Enforcer) SetPolicy(p *policy.Policy) error {
-	switch {
-	case e.mirror != nil:
-		return errors.New("with NATS the policy is the fleet's: change it there")
-	case p == nil:
-		return errors.New("the policy is nil")
-	}
-	return e.decider.SetPolicy(p)
 }
 
 // Trusts reports whether r's peer is one of the policy's trusted proxies.
@@ -256,19 +163,4 @@ func (e *Enforcer) Close() error {
 		}
 	})
 	return e.closeErr
-}
-
-func (e *Enforcer) leave() (err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), flushWait)
-	defer cancel()
-	if e.recorder != nil {
-		e.edge.Flush()
-		err = e.recorder.Close(ctx)
-	}
-	if e.link != nil {
-		e.link.Close(ctx)
-	}
-	e.mirror.Close()
-	e.bus.Close()
-	return err
 }

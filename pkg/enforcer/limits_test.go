@@ -275,3 +275,12 @@ func TestFloodGetsExactlyTheLimit(t *testing.T) {
 	s := a.Stats()
 	expect.Equal(t, "admitted, refused and in flight", fmt.Sprint(s.Admitted, s.Refused, s.InFlight), "500 1100 0")
 }
+
+func TestOneKeyFromSeveralAddressesAtOnce(t *testing.T) {
+	a := alone(t, plan("{name: m, requests: 50, per: 1h, by: ip}"))
+	var clients sync.WaitGroup
+	for _, peer := range []string{"192.0.2.1:1", "192.0.2.2:1", "[2001:db8::1]:1", "::ffff:192.0.2.3", "::ffff:192.0.2.4"} {
+		clients.Go(func() { expect.Equal(t, peer, a.passes(200, "GET /", keyA, "Peer: "+peer), 50) })
+	}
+	clients.Wait()
+}

@@ -1,16 +1,12 @@
 package enforcer
 
 import (
-	"context"
-	"errors"
 	"net/http"
 
 	"github.com/weirmeter/weir/internal/decide"
 	"github.com/weirmeter/weir/internal/gateway/inbound"
 	"github.com/weirmeter/weir/internal/problem"
 )
-
-var notIdentified = problem.New(http.StatusUnauthorized, "The request has no valid credentials.")
 
 // Middleware returns next behind the policy.
 //
@@ -65,30 +61,22 @@ func (e *Enforcer) admit(w *writer, r *http.Request) bool {
 
 // check takes the request through the steps of a decision.
 func (e *Enforcer) check(c *decide.Check, w *writer, r *http.Request) (admitted bool, p *problem.Problem) {
-	method, preflight := inbound.Preflight(&c.Request)
-	if p := c.RouteAs(method); p != nil {
+	arrival, p := inbound.Route(c)
+	switch {
+	case p != nil:
 		return false, p
-	}
-	upgrade, overrides := inbound.Screen(r.Header, c.Rules)
-	if overrides != nil {
-		if p := inbound.CheckOverrides(c, overrides); p != nil {
-			return false, p
-		}
-	}
-	if preflight {
+	case arrival.Preflight:
 		dropBody(r)
-	} else if r.ContentLength != 0 && inbound.HidesCalls(c) {
-		return false, inbound.StrayCalls
-	}
-	if preflight && upgrade {
 		delete(r.Header, "Upgrade")
-	} else if upgrade {
+	case r.ContentLength != 0 && inbound.HidesCalls(c):
+		return false, inbound.StrayCalls
+	case arrival.Upgrade:
 		w.socket = screenUpgrade(c, r)
 	}
 	if c.Match.Exempt {
 		return true, nil
 	}
-	if preflight {
+	if arrival.Preflight {
 		return c.Admit()
 	}
 
@@ -105,48 +93,13 @@ func (e *Enforcer) check(c *decide.Check, w *writer, r *http.Request) (admitted 
 	switch {
 	case p != nil:
 	case w.socket == nil:
-		p = c.Price(body)
+		p = c.Price(body, decide.Pricing{})
 	default:
-		p = c.PriceWith(body, w.socket.pricing)
+		p = c.Price(body, w.socket.pricing)
 		w.socket.remember(c, who)
 	}
 	if p != nil {
 		return false, p
 	}
 	return c.Admit()
-}
-
-// credentials are what a request offers to name its caller: a key's secret, or the outcome of Config.Identify.
-type credentials struct {
-	secret   string
-	named    bool
-	identity Identity
-	failure  *problem.Problem
-}
-
-func (e *Enforcer) credentials(c *decide.Check, r *http.Request) (who credentials, p *problem.Problem) {
-	if e.identify == nil {
-		who.secret, p = c.Key()
-		return who, p
-	}
-	switch id, err := e.identify(r); {
-	case errors.Is(err, ErrUnavailable):
-		who.failure = decide.Unverified
-	case err != nil || id.Account == "":
-		who.failure = notIdentified // the error is the application's, and may quote a credential
-	default:
-		who.identity, who.named = id, true
-	}
-	return who, nil
-}
-
-func (who *credentials) present(ctx context.Context, c *decide.Check) *problem.Problem {
-	switch {
-	case who.named:
-		return c.IdentifyAs(decide.Identity(who.identity))
-	case who.failure != nil:
-		return c.IdentifyNobody(who.failure)
-	default:
-		return c.IdentifyKey(ctx, who.secret)
-	}
 }

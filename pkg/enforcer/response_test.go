@@ -157,3 +157,9 @@ func TestKeptWriterReachesNoLaterRequest(t *testing.T) {
 		expect.Equal(t, "remaining", a.left(), "80")
 	})
 }
+
+func TestHeaderEditedInPlaceReachesNoLaterResponse(t *testing.T) {
+	a := alone(t, plan("{name: m, requests: 5, per: 1h}"))
+	a.send("GET /", keyA).Header()["X-Ratelimit-Limit"][0] = "9"
+	expect.Equal(t, "the limit", a.send("GET /", keyB).Header().Get("X-RateLimit-Limit"), "5")
+}
