@@ -74,15 +74,18 @@ func launch(t testing.TB, program string, args ...string) *process {
 	return p
 }
 
+// cleanEnv leaves out a developer's own settings, which must not point a test at a real server.
+func cleanEnv() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WEIR_") })
+}
+
 func (p *process) start() {
 	p.t.Helper()
 	folder, err := programs()
 	expect.NoError(p.t, err)
 	cmd := exec.Command(filepath.Join(folder, p.program), p.args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = p.dir, &p.stdout, &p.log, ownGroup()
-	// A developer's own settings must not point a test at a real server.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WEIR_") })
-	cmd.Env = append(cmd.Env, "WEIR_ADMIN_TOKEN="+adminToken, "WEIR_NATS_TOKEN="+natsToken, "WEIR_API="+p.api, "WEIR_LISTEN="+p.proxy)
+	cmd.Env = append(cleanEnv(), "WEIR_ADMIN_TOKEN="+adminToken, "WEIR_NATS_TOKEN="+natsToken, "WEIR_API="+p.api, "WEIR_LISTEN="+p.proxy)
 	expect.NoError(p.t, cmd.Start())
 	exited := make(chan struct{})
 	p.cmd, p.exited = cmd, exited
