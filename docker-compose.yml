@@ -23,6 +23,7 @@ x-backends: &backends
   <<: *nats
   WEIR_CLICKHOUSE: clickhouse://weir:${CLICKHOUSE_PASSWORD:?see docs/operations.md}@clickhouse:9000/weir
   WEIR_ADMIN_TOKEN: ${WEIR_ADMIN_TOKEN:?see docs/operations.md}
+  WEIR_READ_TOKEN: ${WEIR_READ_TOKEN:-}
 
 x-enforcer: &enforcer
   <<: *weir
@@ -88,7 +89,6 @@ services:
     environment:
       <<: *backends
       WEIR_API: 0.0.0.0:8083
-      WEIR_READ_TOKEN: ${WEIR_READ_TOKEN:-}
     ports: ["127.0.0.1:8083:8083"]
     healthcheck:
       <<: *health

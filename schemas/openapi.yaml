@@ -1825,8 +1825,28 @@ paths:
       tags:
         - accounts
   /v1/accounts/{id}/links:
+    delete:
+      operationId: revoke-links
+      parameters:
+        - in: path
+          name: id
+          required: true
+          schema:
+            type: string
+      responses:
+        "204":
+          description: No Content
+        default:
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/ErrorModel"
+          description: Error
+      summary: Revoke every link made so far to an account's page
+      tags:
+        - customers
     post:
-      description: Nothing is stored. It ends when it expires or the admin token changes.
+      description: It ends when it expires, the account's links are revoked or the admin token changes.
       operationId: create-link
       parameters:
         - in: path
@@ -2977,7 +2997,7 @@ paths:
           description: Error
       security:
         - keyOrLink: []
-      summary: Get one of the caller's statements
+      summary: Get one of the caller's statements, with a link
       tags:
         - customers
   /v1/me/usage:

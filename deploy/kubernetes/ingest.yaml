@@ -35,6 +35,7 @@ spec:
             - {name: WEIR_NATS_TOKEN, valueFrom: {secretKeyRef: {name: weir, key: nats-token}}}
             - {name: WEIR_CLICKHOUSE, valueFrom: {secretKeyRef: {name: weir, key: clickhouse-dsn}}}
             - {name: WEIR_ADMIN_TOKEN, valueFrom: {secretKeyRef: {name: weir, key: admin-token}}}
+            - {name: WEIR_READ_TOKEN, valueFrom: {secretKeyRef: {name: weir, key: read-token, optional: true}}}
             - {name: GOMEMLIMIT, value: 1800MiB}
           ports:
             - {name: api, containerPort: 8082}

@@ -15,7 +15,7 @@ const (
 	Admin Class = iota
 	// Read routes also take the read token, or its session.
 	Read
-	// Customer routes take a link or an API key, and answer for its account alone.
+	// Customer routes take a link or an API key, and answer for its account alone. See [Caller.ByKey].
 	Customer
 	// Gateway routes check WEIR_CHECK_TOKEN themselves.
 	Gateway
@@ -33,6 +33,10 @@ type Caller struct {
 	Account string
 	// Expires is the end of the session or link, if the caller has one.
 	Expires time.Time
+	// ByKey marks a customer who has only an API key, which may sit in an app that anyone can read.
+	ByKey bool
+
+	address string
 }
 
 type callerKey struct{}

@@ -3,6 +3,7 @@ package access
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -10,7 +11,6 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/weirmeter/weir/internal/accounts"
-	"github.com/weirmeter/weir/internal/clientip"
 	"github.com/weirmeter/weir/internal/problem"
 )
 
@@ -25,66 +25,53 @@ var (
 	errUnsure   = problem.New(http.StatusServiceUnavailable, "The key cannot be verified now.")
 )
 
-type customers struct {
-	mirror *accounts.Mirror
-	// guesses paces unknown keys by address, and calls paces each account.
-	guesses, calls *pacer
-}
-
-func newCustomers(m *accounts.Mirror) *customers {
-	return &customers{m, newPacer(time.Second, 30), newPacer(time.Second/2, 100)}
-}
-
-// NewLink returns the token of a link to one account. It needs [Guard.Follow].
+// NewLink returns the token of a link to one account. It needs [Guard.Follow], and a mirror that is up to date.
 func (g *Guard) NewLink(account string, expires time.Time) string {
-	return linkPrefix + g.links().sign(account, expires)
+	return linkPrefix + g.links().sign(newPass(account, expires, g.mirror.Load().LinksEnded(account)))
 }
 
-func (g *Guard) links() signer { return g.customers.Load().signer("link 1", g.tokens.Admin) }
+func (g *Guard) links() signer { return g.signer("link 1", g.tokens.Admin) }
 
 func (g *Guard) customer(r *http.Request) (caller Caller, refusal *problem.Problem) {
-	c, secret := g.customers.Load(), cmp.Or(bearer(r), r.Header.Get("X-API-Key"))
-	if c == nil || secret == "" {
+	secret := cmp.Or(bearer(r), r.Header.Get("X-API-Key"))
+	if g.mirror.Load() == nil || secret == "" {
 		return Caller{}, errCustomer
 	}
-	if pass, ok := strings.CutPrefix(secret, linkPrefix); ok {
-		caller, refusal = g.link(pass)
+	text, isLink := strings.CutPrefix(secret, linkPrefix)
+	if isLink {
+		caller, refusal = g.link(text)
 	} else {
-		caller, refusal = c.key(r, secret)
+		caller, refusal = g.key(r, secret)
 	}
-	if refusal == nil && !c.calls.of(caller.Account).Allow() {
+	// Links have their own pace, so that whoever finds a key cannot keep the account's owner from its page.
+	if refusal == nil && !g.calls.of(fmt.Sprint(isLink, " ", caller.Account)).Allow() {
 		return Caller{}, errBusy
 	}
 	return caller, refusal
 }
 
-func (g *Guard) link(pass string) (Caller, *problem.Problem) {
-	switch account, expires, err := g.links().read(pass); {
+func (g *Guard) link(text string) (Caller, *problem.Problem) {
+	switch p, err := g.links().read(text); {
 	case errors.Is(err, jwt.ErrTokenExpired):
 		return Caller{}, errExpired
-	case err != nil || account == "":
+	case err != nil || p.Subject == "" || p.Round < g.mirror.Load().LinksEnded(p.Subject):
 		return Caller{}, errLink
 	default:
-		return Caller{Role: Customer, Account: account, Expires: expires}, nil
+		return Caller{Role: Customer, Account: p.Subject, Expires: p.ExpiresAt.UTC()}, nil
 	}
 }
 
 // key holds up even a right key from an address that is guessing, or the answer would still tell right from wrong.
-func (c *customers) key(r *http.Request, secret string) (Caller, *problem.Problem) {
-	address := clientip.Parse(r.RemoteAddr)
-	if rules := c.mirror.Policy(); rules != nil {
-		address = clientip.Resolve(address, r.Header.Values("X-Forwarded-For"), rules.TrustedProxies.Contains)
-	}
-	subject := clientip.Subject(address)
-	guesses := c.guesses.of(string(subject[:]))
+func (g *Guard) key(r *http.Request, secret string) (Caller, *problem.Problem) {
+	guesses := g.keyGuesses.of(g.address(r))
 	if guesses.Tokens() < 1 {
 		return Caller{}, errGuessing
 	}
-	key, _, err := c.mirror.Verify(r.Context(), secret, time.Now())
+	key, _, err := g.mirror.Load().Verify(r.Context(), secret, time.Now())
 	if err == nil {
-		return Caller{Role: Customer, Account: key.Account}, nil
+		return Caller{Role: Customer, Account: key.Account, ByKey: true}, nil
 	}
-	guesses.Reserve() // It may go into debt, so guesses made at once are all paid for.
+	guesses.Reserve()
 	if errors.Is(err, accounts.ErrUnavailable) {
 		return Caller{}, errUnsure
 	}

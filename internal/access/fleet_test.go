@@ -24,7 +24,7 @@ import (
 func TestMain(m *testing.M) { chdbtest.Main(m) }
 
 const (
-	adminToken, readToken, checkToken = "the-admin-token", "the-read-token", "the-check-token"
+	adminToken, readToken, checkToken = "the-admin-token-which-is-long", "a-short-read-token", "the-check-token"
 	anyPort                           = "127.0.0.1:0"
 
 	policy = `
@@ -36,6 +36,7 @@ plans:
       - {name: monthly, cu: 1000, per: month}
       - {name: everyone, requests: 900, per: day, by: global}
       - {name: address, requests: 800, per: day, by: ip}
+      - {name: cap, spend: 500, per: month}
       - {name: experiment, requests: 1, per: day, shadow: true}
     price: {currency: USD, charges: [{meter: cu, unit: 1}]}
 routes: [{match: GET /dear, cu: 77}]
@@ -63,6 +64,7 @@ func startFleet(t *testing.T) *fleet {
 	f := &fleet{Weir: servicetest.Up(t, c, zerolog.New(log))}
 	f.up = program{t, "up", f.API, log}
 	f.backends.NATS, f.backends.NATSToken, f.backends.ClickHouse, f.backends.AdminToken = f.NATS, f.NATSToken, c.ClickHouse, adminToken
+	f.backends.ReadToken = readToken
 	for _, id := range []string{"acme", "globex"} {
 		f.Admin(http.MethodPut, "/v1/accounts/"+id, `{}`)
 		expect.Equal(t, "creating a key", f.Admin(http.MethodPost, "/v1/keys", fmt.Sprintf(`{"account":%q,"secret":"secret-of-%[1]s"}`, id)).Status, http.StatusCreated)
@@ -80,7 +82,7 @@ func join[Config any](t *testing.T, name string, start func(context.Context, *da
 
 func (f *fleet) query(token string) program {
 	c := query.Config{BackendFlags: f.backends, API: anyPort}
-	c.AdminToken, c.ReadToken = token, readToken
+	c.AdminToken = token
 	return join(f.up.t, "query", query.Standalone, c)
 }
 

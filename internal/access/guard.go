@@ -1,43 +1,42 @@
 package access
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
-	"errors"
+	"hash/maphash"
 	"net/http"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/clientip"
 	"github.com/weirmeter/weir/internal/problem"
 )
 
-// Tokens are the operators' secrets. An empty one admits nobody.
-type Tokens struct{ Admin, Read string }
-
 // A Guard checks the credentials of requests. It is safe for concurrent use.
 type Guard struct {
-	tokens    Tokens
-	customers atomic.Pointer[customers]
+	tokens Tokens
+	mirror atomic.Pointer[accounts.Mirror]
+	// tokenGuesses and keyGuesses pace wrong secrets by address, and calls paces each account's keys and its links.
+	tokenGuesses, keyGuesses, calls *pacer
+	// wrong holds hashes of wrong tokens. One that comes again is a client that is out of date, and not a guess.
+	wrong [256]atomic.Uint64
+	seed  maphash.Seed
 }
 
 // NewGuard returns a guard that knows only tokens until [Guard.Follow].
-func NewGuard(t Tokens) *Guard { return &Guard{tokens: t} }
-
-// Follow makes the guard take sessions, links and API keys too. The mirror must be ready.
-func (g *Guard) Follow(m *accounts.Mirror) error {
-	switch {
-	case g.tokens.Read != "" && g.tokens.Read == g.tokens.Admin:
-		return errors.New("WEIR_READ_TOKEN must not be the admin token")
-	case strings.ContainsFunc(g.tokens.Read, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return errors.New("WEIR_READ_TOKEN cannot be sent in a header: it must be printable ASCII, without spaces or line ends")
+func NewGuard(t Tokens) *Guard {
+	return &Guard{
+		tokens: t, seed: maphash.MakeSeed(),
+		tokenGuesses: newPacer(time.Second, 30), keyGuesses: newPacer(time.Second, 30), calls: newPacer(time.Second/2, 100),
 	}
-	g.customers.Store(newCustomers(m))
-	return nil
 }
+
+// Follow makes the guard take sessions, links and API keys too, and believe trusted proxies. The mirror must be ready.
+func (g *Guard) Follow(m *accounts.Mirror) { g.mirror.Store(m) }
 
 var (
 	errToken     = problem.New(http.StatusUnauthorized, "Send the admin token as Authorization: Bearer TOKEN.")
+	errTokens    = problem.New(http.StatusTooManyRequests, "Too many wrong tokens came from this address.")
 	errReadOnly  = problem.New(http.StatusForbidden, "The read token cannot make this call: it needs the admin token.")
 	errCrossSite = problem.New(http.StatusForbidden, "The dashboard takes no request from another site.")
 
@@ -51,38 +50,55 @@ func (g *Guard) Admit(r *http.Request, class Class) (Caller, *problem.Problem) {
 		if crossOrigin.Check(r) != nil {
 			return Caller{}, errCrossSite
 		}
-		return Caller{Role: Open}, nil
+		return Caller{Role: Open, address: g.address(r)}, nil
 	case Customer:
 		return g.customer(r)
 	}
-	role, ok := g.role(bearer(r))
-	caller := Caller{Role: role}
-	if !ok {
-		if caller, ok = g.session(r); ok && crossOrigin.Check(r) != nil {
-			return Caller{}, errCrossSite
-		}
+	caller, refusal := g.operator(r)
+	if refusal == nil && caller.Role != Admin && class != Read {
+		return Caller{}, errReadOnly
 	}
+	return caller, refusal
+}
+
+func (g *Guard) operator(r *http.Request) (Caller, *problem.Problem) {
+	caller, ok := g.session(r)
 	switch {
 	case !ok:
-		return Caller{}, errToken
-	case caller.Role != Admin && class != Read:
-		return Caller{}, errReadOnly
+		return g.holder(bearer(r), g.address(r))
+	case crossOrigin.Check(r) != nil:
+		return Caller{}, errCrossSite
 	}
 	return caller, nil
 }
 
-// role tries the read token first, so that giving both one value cannot let a reader write.
-func (g *Guard) role(token string) (role Class, ok bool) {
-	if matches(token, g.tokens.Read) {
-		return Read, true
+// holder holds up a short token from an address that is guessing even if it is right, or the answer would still tell
+// right from wrong. A long one needs no such help, and always passes: no guesser can lock its holder out.
+func (g *Guard) holder(token, address string) (Caller, *problem.Problem) {
+	role, right := g.tokens.role(token)
+	guesses, hash := g.tokenGuesses.of(address), maphash.String(g.seed, token)
+	seen := &g.wrong[hash%uint64(len(g.wrong))]
+	switch {
+	case right && (len(token) >= safeLength || guesses.Tokens() >= 1):
+		return Caller{Role: role}, nil
+	case token == "" || seen.Load() == hash:
+		return Caller{}, errToken
+	case right || guesses.Tokens() < 1:
+		return Caller{}, errTokens
 	}
-	return Admin, matches(token, g.tokens.Admin)
+	guesses.Reserve() // It may go into debt, so guesses made at once are all paid for.
+	seen.Store(hash)
+	return Caller{}, errToken
 }
 
-// matches compares digests, which takes as long whatever the lengths.
-func matches(given, token string) bool {
-	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(token))
-	return subtle.ConstantTimeCompare(a[:], b[:]) == 1 && token != ""
+// address names the client, for pacing.
+func (g *Guard) address(r *http.Request) string {
+	address := clientip.Parse(r.RemoteAddr)
+	if m := g.mirror.Load(); m != nil && m.Policy() != nil {
+		address = clientip.Resolve(address, r.Header.Values("X-Forwarded-For"), m.Policy().TrustedProxies.Contains)
+	}
+	subject := clientip.Subject(address)
+	return string(subject[:])
 }
 
 func bearer(r *http.Request) string {

@@ -22,6 +22,7 @@ var classes = map[access.Class][]string{
 		"POST /v1/accounts/import",
 		"POST /v1/accounts/{id}/credits",
 		"POST /v1/accounts/{id}/links",
+		"DELETE /v1/accounts/{id}/links",
 		"POST /v1/accounts/{id}/statement/close",
 		"POST /v1/keys",
 		"POST /v1/keys/import",
@@ -173,12 +174,14 @@ func TestEveryRouteOfEveryProgram(t *testing.T) {
 			hidden := p.name == "query" && slices.Contains(forSessions, route)
 			for _, c := range credentials {
 				want := class == access.Open || slices.Contains(c.opens, class)
-				if p.name == "ingest" && class != access.Open { // It has no sessions and no read token.
-					want = want && c.name == "the admin token"
+				if p.name == "ingest" && class != access.Open { // It has no sessions.
+					want = want && !c.session
 				} else if hidden {
 					want = want && c.session
+				} else if route == "GET /v1/me/statement" {
+					want = want && c.name == "another account's link"
 				}
-				// The body is broken, so a call that is let in changes nothing. Each has its own address, so none is slowed.
+				// The body is broken, so a call that is let in changes nothing of globex's. Each has its own address, so none is slowed.
 				calls++
 				got := p.send(callOf(route), "{", c.headers.and("X-Forwarded-For", fmt.Sprintf("10.0.%d.%d", calls/256%256, calls%256)))
 				refused := got.Status == http.StatusUnauthorized || got.Status == http.StatusForbidden || hidden && strings.Contains(got.Body, "no such call")

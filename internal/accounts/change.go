@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	changeFormat = 1
+	// changeFormat is the latest. Only a change with LinkEnds is stored in it: all others keep to format 1.
+	changeFormat = 2
 	// maxChangeSize leaves room for headers in NATS's default payload of 1 MiB.
 	maxChangeSize = 1<<20 - 4096
 )
@@ -26,6 +27,8 @@ type change struct {
 	Keys     []keyAdded      `json:"keys,omitempty"`
 	Ends     []keyEnded      `json:"ends,omitempty"`
 	TopUps   []topUpAdded    `json:"top_ups,omitempty"`
+	// LinkEnds names the accounts whose links end.
+	LinkEnds []string `json:"link_ends,omitempty"`
 }
 
 type accountChange struct {
@@ -52,7 +55,7 @@ type keyEnded struct {
 }
 
 func (c *change) empty() bool {
-	return len(c.Secret)+len(c.Policy)+len(c.Accounts)+len(c.Keys)+len(c.Ends)+len(c.TopUps) == 0
+	return len(c.Secret)+len(c.Policy)+len(c.Accounts)+len(c.Keys)+len(c.Ends)+len(c.TopUps)+len(c.LinkEnds) == 0
 }
 
 // changeName returns the key-value key of the nth change, from 1.
@@ -61,8 +64,8 @@ func changeName(n uint64) string { return "change." + strconv.FormatUint(n, 10) 
 func decodeChange(value []byte) (*change, error) {
 	var c change
 	err := json.Unmarshal(value, &c)
-	if c.Format != changeFormat {
-		return nil, fmt.Errorf("its format is %d and this version of Weir reads %d", c.Format, changeFormat)
+	if c.Format < 1 || c.Format > changeFormat {
+		return nil, fmt.Errorf("its format is %d and this version of Weir reads 1 to %d", c.Format, changeFormat)
 	}
 	return &c, err
 }

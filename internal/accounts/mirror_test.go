@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -131,16 +132,30 @@ func TestMirrorReloadsABucketThatWasMadeAnew(t *testing.T) {
 	}
 }
 
+func TestAStoredEndOfLinksIsRead(t *testing.T) {
+	b := natstest.Start(t).Bus
+	r := open(t, b)
+	kv, err := b.Registry(t.Context())
+	expect.NoError(t, err)
+	stored, err := os.ReadFile("testdata/change-v2.json")
+	expect.NoError(t, err)
+	_, err = kv.Create(t.Context(), "change.2", stored)
+	expect.NoError(t, err)
+	expect.NoError(t, r.EndLinks(t.Context(), "acme"))
+	expect.Equal(t, "acme's count", r.LinksEnded("acme"), 2)
+	expect.Equal(t, "another's", r.LinksEnded("globex"), 0)
+}
+
 func TestAnUnknownFormatIsRefused(t *testing.T) {
 	s := natstest.Start(t)
 	kv, err := s.Bus.Registry(t.Context())
 	expect.NoError(t, err)
-	_, err = kv.Create(t.Context(), "change.1", []byte(`{"v":2,"secret":"AAAA"}`))
+	_, err = kv.Create(t.Context(), "change.1", []byte(`{"v":3,"secret":"AAAA"}`))
 	expect.NoError(t, err)
 	log := new(expect.Log)
 	m := accounts.NewMirror(s.Bus, zerolog.New(log))
 	defer m.Close()
-	expect.Eventually(t, "the format is reported", func() bool { return strings.Contains(log.String(), "its format is 2") })
+	expect.Eventually(t, "the format is reported", func() bool { return strings.Contains(log.String(), "its format is 3") })
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	if refused(t, m.Sync(ctx), accounts.ErrUnavailable, ""); m.Secret() != nil {

@@ -86,7 +86,9 @@ func (r *Registry) commit(ctx context.Context, plan func(*state, *change) error)
 
 // store creates the nth change.
 func (r *Registry) store(ctx context.Context, n uint64, c *change) error {
-	c.Format = changeFormat
+	if c.Format = 1; c.LinkEnds != nil {
+		c.Format = changeFormat
+	}
 	value, err := json.Marshal(c)
 	if err != nil {
 		return err

@@ -31,6 +31,8 @@ type state struct {
 	demoKey  atomic.Pointer[keyID] // the subject of the demo's keys
 	accounts sync.Map              // id to *slot
 	keys     [64]keyShard
+	// linksEnded has an int for each account, registered or not, whose links were ever ended.
+	linksEnded sync.Map
 }
 
 // position is how far a state has come.
@@ -226,6 +228,9 @@ func (s *state) apply(c *change) error {
 		up.At = c.At
 		next.TopUps = append(next.TopUps, up.TopUp)
 		slot.replace(next)
+	}
+	for _, account := range c.LinkEnds {
+		s.linksEnded.Store(account, s.linksEndedOf(account)+1)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/weirmeter/weir/internal/access"
 	"github.com/weirmeter/weir/internal/accounts"
 )
 
@@ -44,6 +45,9 @@ func (s *Server) explain(ctx huma.Context, _ string, v any) (any, error) {
 	}
 	if p.Status >= http.StatusInternalServerError && ctx.Context().Err() == nil {
 		s.log.Error().Str("operation", ctx.Operation().OperationID).Strs("causes", causes).Msg(p.Detail)
+	}
+	if p.Status >= http.StatusInternalServerError && classOf(ctx.Operation()) == access.Customer {
+		p.Detail, p.Errors = "this cannot be read now: try again", nil // The cause names the operator's machines.
 	}
 	return p, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/weirmeter/weir/internal/access"
 	"github.com/weirmeter/weir/internal/api"
 	"github.com/weirmeter/weir/internal/api/billingapi"
 	"github.com/weirmeter/weir/internal/api/customerapi"
@@ -22,7 +23,7 @@ var update = flag.Bool("update", false, "rewrite schemas/openapi.yaml")
 
 // everyPart has nothing behind its operations, so a request that reaches one panics.
 func everyPart() *api.Server {
-	s := api.New("", zerolog.Nop())
+	s := api.New(access.Tokens{}, zerolog.Nop())
 	ingestapi.Part{}.Mount(s)
 	queryapi.Part{}.Mount(s)
 	billingapi.Ingest{}.Mount(s)

@@ -8,6 +8,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/weirmeter/weir/internal/access"
+	"github.com/weirmeter/weir/internal/problem"
 )
 
 const classKey = "access"
@@ -69,23 +70,25 @@ func (a adapter) Handle(op *huma.Operation, handler func(huma.Context)) {
 			errNoRoute.Write(w)
 			return
 		}
-		if class != access.Read || !isOwn(r.Context()) {
-			caller, refusal := a.Guard.Admit(r, class)
-			if refusal != nil {
-				switch refusal.Status {
-				case http.StatusUnauthorized:
-					w.Header().Set("WWW-Authenticate", "Bearer")
-				case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-					w.Header().Set("Retry-After", "1")
-				}
-				refusal.Write(w)
-				return
-			}
-			r = r.WithContext(access.With(r.Context(), caller))
+		caller, refusal := a.Guard.Admit(r, class)
+		if refusal != nil {
+			refuse(w, refusal)
+			return
 		}
+		r = r.WithContext(access.With(r.Context(), caller))
 		if r.Header.Get("Content-Type") == "application/x-www-form-urlencoded" { // what curl -d calls any body
 			r.Header.Set("Content-Type", "application/json")
 		}
 		handler(humago.NewContext(op, r, w))
 	}))
+}
+
+func refuse(w http.ResponseWriter, refusal *problem.Problem) {
+	switch refusal.Status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	refusal.Write(w)
 }

@@ -19,7 +19,6 @@ import (
 type Server struct {
 	// Admin is where a part registers its operations. Each is guarded: see [Allow].
 	Admin huma.API
-	// Guard may be replaced, as by one with a read token, before the server serves.
 	Guard *access.Guard
 
 	mux     *http.ServeMux
@@ -32,10 +31,10 @@ type Server struct {
 	checks []check
 }
 
-// New returns a server with /healthz, /readyz and /metrics. An empty adminToken admits nobody.
-func New(adminToken string, log zerolog.Logger) *Server {
+// New returns a server with /healthz, /readyz and /metrics.
+func New(tokens access.Tokens, log zerolog.Logger) *Server {
 	s := &Server{mux: http.NewServeMux(), log: log, metrics: prometheus.NewRegistry()}
-	s.Guard = access.NewGuard(access.Tokens{Admin: adminToken})
+	s.Guard = access.NewGuard(tokens)
 	s.Admin = s.newAPI(nil)
 	s.HandleHot(nil)
 	s.mountHealth()

@@ -32,7 +32,7 @@ type oneAccount struct {
 	client
 }
 
-func (a *oneAccount) send(method string, body any) (account ingestapi.Account, err error) {
+func (a *oneAccount) ask(method string, body any) (account ingestapi.Account, err error) {
 	if err := accounts.CheckID(a.ID); err != nil {
 		return account, err
 	}
@@ -41,7 +41,7 @@ func (a *oneAccount) send(method string, body any) (account ingestapi.Account, e
 }
 
 func (a *oneAccount) put(c *console, patch ingestapi.AccountPatch) error {
-	account, err := a.send(http.MethodPut, patch)
+	account, err := a.ask(http.MethodPut, patch)
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (a *oneAccount) put(c *console, patch ingestapi.AccountPatch) error {
 
 // change is put for an account that must exist, so that a mistyped id creates nothing.
 func (a *oneAccount) change(c *console, patch ingestapi.AccountPatch) error {
-	if _, err := a.send(http.MethodGet, nil); err != nil {
+	if _, err := a.ask(http.MethodGet, nil); err != nil {
 		return err
 	}
 	return a.put(c, patch)
@@ -72,7 +72,7 @@ type accountsCreate struct {
 }
 
 func (a *accountsCreate) Run(c *console) error {
-	_, err := a.send(http.MethodGet, nil)
+	_, err := a.ask(http.MethodGet, nil)
 	if err == nil {
 		return fmt.Errorf("account %q exists: change it with `weir accounts set`", a.ID)
 	}
@@ -142,7 +142,7 @@ func readOverride(into map[string]*ingestapi.Override, name, number string) erro
 type accountsShow struct{ oneAccount }
 
 func (a *accountsShow) Run(c *console) error {
-	account, err := a.send(http.MethodGet, nil)
+	account, err := a.ask(http.MethodGet, nil)
 	if err != nil {
 		return err
 	}

@@ -2,45 +2,38 @@
 package cli
 
 import (
-	"fmt"
 	"io"
-	"strings"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/weirmeter/weir/internal/service/daemon"
-	"github.com/weirmeter/weir/internal/table"
 )
 
 type commands struct {
 	daemon.VersionFlag
-	Up       upCommand       `cmd:"" help:"Run the proxy, the API and the ledger. With no flags, run a demo."`
-	Demo     demoCommand     `cmd:"" help:"Run Weir on made-up traffic, in a scratch folder, to try the dashboard."`
-	Policy   policyCommand   `cmd:"" help:"Check, apply and show the policy."`
-	Accounts accountsCommand `cmd:"" help:"Manage accounts."`
-	Keys     keysCommand     `cmd:"" help:"Manage API keys."`
-	Usage    usageCommand    `cmd:"" help:"Show what was metered."`
-	Link     linkCommand     `cmd:"" help:"Make a signed link to one account's page, for its customer."`
-	meteringCommands
-	analyticsCommands
-	billingCommands
-	upkeepCommands
-}
-
-// A console is a command's standard streams. Results go to out, and remarks to err.
-type console struct {
-	in       io.Reader
-	out, err io.Writer
-}
-
-func (c *console) sayf(format string, args ...any)  { printf(c.out, format, args...) }
-func (c *console) notef(format string, args ...any) { printf(c.err, format, args...) }
-
-// printf writes a line, or several, that cannot command a terminal.
-func printf(w io.Writer, format string, args ...any) {
-	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
-		fmt.Fprintln(w, table.Printable(line))
-	}
+	Up        upCommand        `cmd:"" help:"Run the proxy, the API and the ledger. With no flags, run a demo."`
+	Demo      demoCommand      `cmd:"" help:"Run Weir on made-up traffic, in a scratch folder, to try the dashboard."`
+	Policy    policyCommand    `cmd:"" help:"Check, apply and show the policy."`
+	Accounts  accountsCommand  `cmd:"" help:"Manage accounts."`
+	Keys      keysCommand      `cmd:"" help:"Manage API keys."`
+	Usage     usageCommand     `cmd:"" help:"Show what was metered."`
+	Link      linkCommand      `cmd:"" help:"Make a signed link to one account's page, for its customer, or revoke its links."`
+	Meters    metersCommand    `cmd:"" help:"List the meters, and the types of event that none reads."`
+	Events    eventsCommand    `cmd:"" help:"Import usage that no edge saw."`
+	Void      voidCommand      `cmd:"" help:"Cancel an event, or an account's usage in a range."`
+	Voids     voidsCommand     `cmd:"" help:"List what was voided, and why."`
+	Quota     quotaCommand     `cmd:"" help:"Show how an account stands against its limits, or which quotas are near theirs."`
+	Requests  requestsCommand  `cmd:"" help:"Search the recorded requests, and see why one was refused."`
+	Replay    replayCommand    `cmd:"" help:"Run recorded traffic through a proposed policy, and see who would be refused and whose bill would change."`
+	Credits   creditsCommand   `cmd:"" help:"Add and show prepaid credits."`
+	Webhooks  webhooksCommand  `cmd:"" help:"List the webhooks that could not be delivered."`
+	Statement statementCommand `cmd:"" help:"Show and close statements."`
+	Export    exportCommand    `cmd:"" help:"Export usage, quota state or statements."`
+	Push      pushCommand      `cmd:"" help:"Hand usage to a billing provider."`
+	Verify    verifyCommand    `cmd:"" help:"Compare rollups and live counters with the raw events."`
+	Rebuild   rebuildCommand   `cmd:"" help:"Derive rollups and live counters from the raw events again."`
+	Backup    backupCommand    `cmd:"" help:"Copy a running Weir into one archive."`
+	Restore   restoreCommand   `cmd:"" help:"Fill a new data folder, or empty servers, from a backup."`
 }
 
 // exit carries kong's wish to end, after --help or --version, up to Main.

@@ -59,6 +59,8 @@ func TestWithoutAServer(t *testing.T) {
 	weir(t, "--version", "", 0, "^weir ")
 	weir(t, "usage --format xml", "", 2, "--format must be one of")
 	weir(t, "usage", "", 1, "no admin token in ./weir-data")
+	write(t, "admin-token", "left-by-a-weir-that-has-stopped")
+	weir(t, "usage --data .", "", 1, "no `weir up` is running in .")
 }
 
 func TestFromAnAccountToItsUsage(t *testing.T) {
@@ -94,6 +96,14 @@ func TestFromAnAccountToItsUsage(t *testing.T) {
 	expect.Eventually(t, "the usage shows", func() bool {
 		return strings.HasSuffix(weir(t, usage, "", 0, "^start,end,account,requests\n"), ",'=a/b,2")
 	})
+	weir(t, "accounts import -", weir(t, "accounts list -o csv", "", 0, "'=a/b"), 0, "Imported 0 accounts; 1 unchanged")
+
+	link := regexp.MustCompile(`weirlink_\S+`).FindString(weir(t, "link =a/b", "", 0, "/portal/#"))
+	me := func() int { return servicetest.Call(t, http.MethodGet, "http://"+w.API+"/v1/me", link, "").Status }
+	expect.Equal(t, "a link", me(), http.StatusOK)
+	weir(t, "link =a/b --revoke", "", 0, "revoked")
+	expect.Equal(t, "a revoked link", me(), http.StatusUnauthorized)
+
 	t.Setenv("WEIR_ADMIN_TOKEN", "wrong")
 	weir(t, "usage", "", 1, "refused the admin token")
 }

@@ -20,7 +20,10 @@ import (
 	"github.com/weirmeter/weir/internal/service"
 )
 
-const defaultAPI = "127.0.0.1:8081"
+const (
+	defaultAPI  = "127.0.0.1:8081"
+	callTimeout = 10 * time.Minute
+)
 
 // A client holds the flags of every command that calls the API.
 type client struct {
@@ -29,45 +32,22 @@ type client struct {
 	AdminToken string `group:"Connection" placeholder:"TOKEN" help:"The admin token (default: the one in --data). Prefer the variable."`
 	CA         string `name:"ca" group:"Connection" placeholder:"FILE" help:"The authorities to trust in place of the system's. An address then means HTTPS."`
 
-	transport http.RoundTripper
-}
-
-// transportKey is where a request's context holds the transport that trusts its client's --ca.
-type transportKey struct{}
-
-type requestsOwnTransport struct{}
-
-func (requestsOwnTransport) RoundTrip(r *http.Request) (*http.Response, error) {
-	return r.Context().Value(transportKey{}).(http.RoundTripper).RoundTrip(r)
-}
-
-// httpClient sends what [client.request] has made.
-var httpClient = &http.Client{
-	Transport:     requestsOwnTransport{},
-	Timeout:       10 * time.Minute,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	http *http.Client
 }
 
 // call sends body, if not nil, and decodes the answer into result, if not nil. Both are JSON, but for a []byte body
 // and a *[]byte result, which are YAML. The API's refusal is a *huma.ErrorModel.
 func (c *client) call(method, path string, query url.Values, body, result any) error {
-	request, err := c.request(method, path, query, body)
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	defer cancel()
+	response, err := c.send(ctx, method, path, query, body)
 	if err != nil {
 		return err
-	}
-	response, err := httpClient.Do(request)
-	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("cannot trust %s: %w\nName its authority with --ca, and give --api a name that its certificate has", request.URL.Host, untrusted.Err)
-	} else if err != nil {
-		return fmt.Errorf("cannot reach Weir at %s: %w\nStart `weir up`, or name another with --api or --data", request.URL.Host, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	if err != nil {
 		return fmt.Errorf("read the answer: %w", err)
-	}
-	if response.StatusCode/100 != 2 {
-		return refusal(response, answer)
 	}
 	switch result := result.(type) {
 	case nil:
@@ -75,21 +55,47 @@ func (c *client) call(method, path string, query url.Values, body, result any) e
 		*result = answer
 	default:
 		if err := json.Unmarshal(answer, result); err != nil {
-			return fmt.Errorf("%s does not answer like Weir's API: %w", request.URL.Host, err)
+			return fmt.Errorf("%s does not answer like Weir's API: %w", response.Request.URL.Host, err)
 		}
 	}
 	return nil
 }
 
-func (c *client) request(method, path string, query url.Values, body any) (*http.Request, error) {
-	base, token, err := c.locate()
+// stream is call for an answer that may take any time.
+func (c *client) stream(method, path string, query url.Values, body any) (io.ReadCloser, error) {
+	response, err := c.send(context.Background(), method, path, query, body)
 	if err != nil {
 		return nil, err
 	}
-	if c.transport == nil {
-		if c.transport, err = trusting(c.CA); err != nil {
-			return nil, err
-		}
+	return response.Body, nil
+}
+
+// send returns only a response that is a success.
+func (c *client) send(ctx context.Context, method, path string, query url.Values, body any) (*http.Response, error) {
+	request, err := c.request(ctx, method, path, query, body)
+	if err == nil && c.http == nil {
+		c.http, err = trusting(c.CA)
+	}
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.http.Do(request)
+	switch untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); {
+	case ok:
+		return nil, fmt.Errorf("cannot trust %s: %w\nName its authority with --ca, and give --api a name that its certificate has", request.URL.Host, untrusted.Err)
+	case err != nil:
+		return nil, fmt.Errorf("cannot reach Weir at %s: %w\nStart `weir up`, or name another with --api or --data", request.URL.Host, errors.Unwrap(err))
+	case response.StatusCode/100 == 2:
+		return response, nil
+	}
+	defer response.Body.Close()
+	return nil, refusal(response)
+}
+
+func (c *client) request(ctx context.Context, method, path string, query url.Values, body any) (*http.Request, error) {
+	base, token, err := c.locate()
+	if err != nil {
+		return nil, err
 	}
 	contentType := "application/yaml"
 	content, raw := body.([]byte)
@@ -99,7 +105,6 @@ func (c *client) request(method, path string, query url.Values, body any) (*http
 			return nil, err
 		}
 	}
-	ctx := context.WithValue(context.Background(), transportKey{}, c.transport)
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(base, "/")+path, bytes.NewReader(content))
 	if err != nil {
 		return nil, errors.New("--api must be an address such as 127.0.0.1:8081, or a URL")
@@ -112,9 +117,10 @@ func (c *client) request(method, path string, query url.Values, body any) (*http
 	return request, nil
 }
 
-func trusting(ca string) (http.RoundTripper, error) {
+func trusting(ca string) (*http.Client, error) {
+	client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	if ca == "" {
-		return http.DefaultTransport, nil
+		return client, nil
 	}
 	roots, err := certs.Authorities(ca)
 	if err != nil {
@@ -122,7 +128,8 @@ func trusting(ca string) (http.RoundTripper, error) {
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
-	return transport, nil
+	client.Transport = transport
+	return client, nil
 }
 
 func (c *client) locate() (base, token string, err error) {
@@ -138,6 +145,9 @@ func (c *client) locate() (base, token string, err error) {
 	if base = c.API; base == "" {
 		base, err = folder.APIAddress()
 	}
+	if base == "" && c.AdminToken == "" && err == nil { // Whatever listens at the default is not to have the folder's token.
+		return "", "", fmt.Errorf("no `weir up` is running in %s: start it, or name another with --api or --data", c.Data)
+	}
 	switch base = cmp.Or(base, defaultAPI); {
 	case strings.Contains(base, "://"):
 	case c.CA != "":
@@ -148,7 +158,8 @@ func (c *client) locate() (base, token string, err error) {
 	return base, token, err
 }
 
-func refusal(response *http.Response, answer []byte) error {
+func refusal(response *http.Response) error {
+	answer, _ := io.ReadAll(response.Body) // The status says enough without it.
 	host := response.Request.URL.Host
 	var problem huma.ErrorModel
 	switch {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/google/renameio/v2"
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
 	"github.com/weirmeter/weir/internal/export"
 )
@@ -26,11 +25,6 @@ type exportCommand struct {
 	Provider string `placeholder:"NAME" help:"For focus: your company's name."`
 	Service  string `placeholder:"NAME" help:"For focus: your product's name."`
 	client
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 func (e *exportCommand) Run(c *console) error {
@@ -65,28 +59,18 @@ func (e *exportCommand) Run(c *console) error {
 
 func (e *exportCommand) download(c *console, w io.Writer) (int64, error) {
 	query := params("period", e.Period, "format", e.Format, "account", e.Account, "window", e.Window, "provider", e.Provider, "service", e.Service)
-	request, err := e.request(http.MethodGet, "/v1/exports/"+e.What, query, nil)
+	answer, err := e.stream(http.MethodGet, "/v1/exports/"+e.What, query, nil)
 	if err != nil {
 		return 0, err
 	}
+	defer answer.Close()
 	if isTerminal(c.err) && !isTerminal(w) {
 		bar := c.progressBar(-1, "Exporting "+e.What, progressbar.OptionShowBytes(true), progressbar.OptionShowCount(),
 			progressbar.OptionShowTotalBytes(false), progressbar.OptionSetRenderBlankState(true))
 		defer bar.Close()
 		w = io.MultiWriter(w, bar)
 	}
-	patient := *httpClient
-	patient.Timeout = 0
-	response, err := patient.Do(request)
-	if err != nil {
-		return 0, fmt.Errorf("no export came from Weir at %s: %w", request.URL.Host, err)
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		answer, _ := io.ReadAll(response.Body)
-		return 0, refusal(response, answer)
-	}
-	size, err := io.Copy(w, response.Body)
+	size, err := io.Copy(w, answer)
 	if err != nil {
 		return 0, fmt.Errorf("the export broke off after %s, and Weir's log may say why: %w", counted(int(size), "byte"), err)
 	}

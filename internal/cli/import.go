@@ -65,7 +65,7 @@ func (i *importing) read(r *table.Reader, identifying []string, visit func(table
 	return i.blame(err)
 }
 
-func (i *importing) send(c *console, noun string, body any) error {
+func (i *importing) store(c *console, noun string, body any) error {
 	var counts ingestapi.Imported
 	err := i.call(http.MethodPost, "/v1/"+noun+"s/import", nil, body, &counts)
 	if problem, ok := errors.AsType[*huma.ErrorModel](err); ok {
@@ -126,13 +126,13 @@ func (k *keysImport) Run(c *console) error {
 	}
 	var body ingestapi.KeyImport
 	err = k.read(r, []string{"account", "secret"}, func(row table.Row) error {
-		body.Keys = append(body.Keys, ingestapi.NewKey{Account: row.Get("account"), Secret: row.Get("secret")})
+		body.Keys = append(body.Keys, ingestapi.NewKey{Account: table.Restored(row.Get("account")), Secret: row.Get("secret")})
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return k.send(c, "key", body)
+	return k.store(c, "key", body)
 }
 
 type accountsImport struct {
@@ -172,13 +172,13 @@ func (a *accountsImport) Run(c *console) error {
 			return errors.New("this looks like a row of totals: remove it, or give it a plan if it is an account")
 		}
 		patch, err := accountPatch(row, limits)
-		body.Accounts = append(body.Accounts, ingestapi.AccountRow{ID: row.Get("account"), AccountPatch: patch})
+		body.Accounts = append(body.Accounts, ingestapi.AccountRow{ID: table.Restored(row.Get("account")), AccountPatch: patch})
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return a.send(c, "account", body)
+	return a.store(c, "account", body)
 }
 
 // accountPatch reads a row. limits names the limit that each override column is for, by position.

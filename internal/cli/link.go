@@ -14,6 +14,7 @@ type linkCommand struct {
 	Account   string `arg:"" help:"The account whose usage, quotas and statements the link shows."`
 	ExpiresIn string `default:"24h" placeholder:"DURATION" help:"How long it works, up to 2160h (default: ${default})."`
 	PublicURL string `name:"public-url" placeholder:"URL" help:"Where customers reach the API's address (default: that address)."`
+	Revoke    bool   `env:"-" help:"Make none, and end every link made so far to the account."`
 	client
 }
 
@@ -25,12 +26,16 @@ func (l *linkCommand) Validate() error {
 }
 
 func (l *linkCommand) Run(c *console) error {
+	path := "/v1/accounts/" + url.PathEscape(l.Account) + "/links"
+	if l.Revoke {
+		return l.revoke(c, path)
+	}
 	base, _, err := l.locate()
 	if err != nil {
 		return err
 	}
 	var link customerapi.Link
-	if err := l.call(http.MethodPost, "/v1/accounts/"+url.PathEscape(l.Account)+"/links", nil, customerapi.NewLink{ExpiresIn: l.ExpiresIn}, &link); err != nil {
+	if err := l.call(http.MethodPost, path, nil, customerapi.NewLink{ExpiresIn: l.ExpiresIn}, &link); err != nil {
 		return err
 	}
 	c.sayf("%s%s", strings.TrimSuffix(cmp.Or(l.PublicURL, base), "/"), link.Path)
@@ -38,5 +43,13 @@ func (l *linkCommand) Run(c *console) error {
 	if !link.Registered {
 		c.notef("The account %q is not registered, so its page shows no limits.", link.Account)
 	}
+	return nil
+}
+
+func (l *linkCommand) revoke(c *console, path string) error {
+	if err := l.call(http.MethodDelete, path, nil, nil, nil); err != nil {
+		return err
+	}
+	c.sayf("The links made so far to %q are revoked.", l.Account)
 	return nil
 }

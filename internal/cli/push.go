@@ -9,6 +9,10 @@ import (
 	"github.com/weirmeter/weir/internal/stripe"
 )
 
+type pushCommand struct {
+	Stripe pushStripe `cmd:"" help:"Send Stripe the usage that it lacks."`
+}
+
 type pushStripe struct {
 	DryRun bool `help:"List what would be sent, and send nothing."`
 	output

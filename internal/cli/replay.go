@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/schollz/progressbar/v3"
@@ -94,7 +95,7 @@ func byLimit(limits []replay.Refusals) string {
 
 // follow starts the replay and shows its progress until the report comes, however long that takes.
 func (r *replayCommand) follow(c *console, proposed *policy.Policy) (*replay.Report, error) {
-	answer, err := r.postPatiently("/v1/replay", params("from", r.From, "to", r.To, "tz", r.TZ), proposed.Source)
+	answer, err := r.stream(http.MethodPost, "/v1/replay", params("from", r.From, "to", r.To, "tz", r.TZ), proposed.Source)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -30,7 +31,7 @@ func (b *backupCommand) Run(c *console) error {
 		return fmt.Errorf("cannot write %s: %w", b.File, err)
 	}
 	defer func() { _ = file.Cleanup() }()
-	answer, err := b.postPatiently("/v1/backup", nil, nil)
+	answer, err := b.stream(http.MethodPost, "/v1/backup", nil, nil)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -88,7 +89,7 @@ func sayFindings(c *console, f *verify.Findings) {
 
 // follow shows progress until the findings come.
 func (k *check) follow(c *console, path string) (*verify.Findings, error) {
-	answer, err := k.postPatiently(path, nil, upkeepapi.UpkeepOptions{WaitSeconds: int((k.Wait + time.Second - 1) / time.Second)})
+	answer, err := k.stream(http.MethodPost, path, nil, upkeepapi.UpkeepOptions{WaitSeconds: int((k.Wait + time.Second - 1) / time.Second)})
 	if err != nil {
 		return nil, err
 	}

@@ -8,13 +8,18 @@ import (
 	"github.com/weirmeter/weir/internal/api/queryapi"
 )
 
+// A span holds the flags of a range of time.
+type span struct {
+	From string `placeholder:"TIME" help:"A date or an RFC 3339 time (default: the start of the billing period)."`
+	To   string `placeholder:"TIME" help:"Excluded (default: the end of the current billing period)."`
+	TZ   string `name:"tz" placeholder:"ZONE" help:"The IANA zone of dates and windows (default: the account's, else UTC)."`
+}
+
 type usageCommand struct {
-	Meter   string   `default:"requests" help:"requests (admitted), refused, cu (billed), or any that weir meters lists."`
-	Account string   `help:"Only this account."`
-	From    string   `placeholder:"TIME" help:"A date or an RFC 3339 time (default: the start of the billing period)."`
-	To      string   `placeholder:"TIME" help:"Excluded (default: the end of the current billing period)."`
+	Meter   string `default:"requests" help:"requests (admitted), refused, cu (billed), or any that weir meters lists."`
+	Account string `help:"Only this account."`
+	span
 	Window  string   `help:"minute, hour, day or month (default: one row for each group)."`
-	TZ      string   `name:"tz" placeholder:"ZONE" help:"The IANA zone of dates and windows (default: the account's, else UTC)."`
 	GroupBy []string `placeholder:"DIMENSION" help:"Any of account, key, plan, route, method, call, status and limit, or the meter's own fields."`
 	Filter  []string `sep:"none" placeholder:"DIMENSION:VALUE" help:"Only events with this value, as status:200. May be repeated."`
 	Top     string   `placeholder:"N" help:"Only the N groups with the highest values."`

@@ -141,6 +141,13 @@ func TestAnOperatorAndACustomer(t *testing.T) {
 	sound("the account")
 	b.press("Customer link")
 	b.press("Make link")
+	_, revoked, _ := strings.Cut(b.secret(), "#")
+	b.press("Revoke links")
+	b.press("Revoke")
+	b.press("Done")
+	expect.Equal(t, "a revoked link", servicetest.Call(t, http.MethodGet, "http://"+w.API+"/v1/me", revoked, "").Status, http.StatusUnauthorized)
+	b.press("Customer link")
+	b.press("Make link")
 	link := b.secret()
 
 	// The reader is offered no change.

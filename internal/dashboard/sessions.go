@@ -46,10 +46,13 @@ func mountSessions(s *api.Server) {
 	huma.Register(s.Admin, huma.Operation{
 		OperationID: "log-in", Method: http.MethodPost, Path: "/v1/session", Tags: tags, Metadata: api.Allow(access.Open),
 		DefaultStatus: http.StatusCreated, MaxBodyBytes: 16 << 10, Summary: "Log in to the dashboard",
-	}, func(_ context.Context, in *loginOrder) (*loginReply, error) {
-		session, ok := s.Guard.NewSession(strings.TrimSpace(in.Body.Token), time.Now().Add(sessionLife))
-		if !ok {
+	}, func(ctx context.Context, in *loginOrder) (*loginReply, error) {
+		caller, _ := access.From(ctx)
+		session, refusal := s.Guard.NewSession(caller, strings.TrimSpace(in.Body.Token), time.Now().Add(sessionLife))
+		if refusal != nil && refusal.Status == http.StatusUnauthorized {
 			return nil, huma.Error401Unauthorized("that is neither the admin token nor the read token")
+		} else if refusal != nil {
+			return nil, huma.ErrorWithHeaders(huma.NewError(refusal.Status, refusal.Detail), http.Header{"Retry-After": {"1"}})
 		}
 		session.Cookie.Secure = strings.HasPrefix(in.Origin, "https:") // Only the browser knows of TLS that ends before Weir.
 		return &loginReply{session.Cookie, Session{session.Role.String(), session.Expires, session.Proof}}, nil

@@ -27,8 +27,8 @@ func Upstream(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
-// Welcome tells the user how to try the proxy at url.
-func Welcome(w io.Writer, url, secret string) {
+// Welcome tells the user how to try the proxy at url, and the client on the data folder.
+func Welcome(w io.Writer, url, secret, folder string) {
 	fmt.Fprintf(w, `
 Weir is running a demo. Its key allows 5 requests in 10 seconds, until Weir stops or gets another policy:
 
@@ -40,9 +40,9 @@ The sixth request gets a 429:
 
 Then see what was metered:
 
-  weir usage --group-by account,status
+  %[3]s
 
-For your own API: weir up --policy FILE --upstream URL
+For your own API: %[4]s
 
-`, url, secret)
+`, url, secret, Command("usage", "--group-by", "account,status", "--data", folder), Command("up", "--policy", "FILE", "--upstream", "URL"))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/weirmeter/weir/internal/access"
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/dashboard"
 	"github.com/weirmeter/weir/internal/demo"
@@ -20,10 +21,22 @@ import (
 	"github.com/weirmeter/weir/internal/service/daemon"
 )
 
+func (c Config) mayDemo() bool {
+	return c.Policy == "" && c.Upstream == "" && c.NATS == "" && c.NATSListen == ""
+}
+
+// checkUpstream keeps real customers from being billed for the answers of the demo's upstream.
+func (c Config) checkUpstream(isDemo bool) error {
+	if c.Upstream == "" && !isDemo && access.Exposed(c.Listen) {
+		return errors.New("--listen is not loopback, so the proxy needs --upstream: it would bill for the answers of a demo")
+	}
+	return nil
+}
+
 // settleDemo starts the demo and returns its key, but only if no real upstream or other enforcer could honour that
 // key. Otherwise it revokes any key that a killed demo left behind.
 func settleDemo(ctx context.Context, p *daemon.Process, c Config, r *accounts.Registry) (secret string, err error) {
-	if c.Policy != "" || c.Upstream != "" || c.NATS != "" || c.NATSListen != "" {
+	if !c.mayDemo() {
 		versions, err := r.GetPolicies(ctx)
 		if err != nil {
 			return "", err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/weirmeter/weir/internal/access"
 	"github.com/weirmeter/weir/internal/certs"
 	"github.com/weirmeter/weir/internal/chdb"
 	"github.com/weirmeter/weir/internal/demo"
@@ -98,6 +99,9 @@ func (r *Running) start(ctx context.Context, c Config, reload <-chan os.Signal) 
 	if c.NATS != "" && c.NATSListen != "" {
 		return errors.New("--nats-listen opens the embedded NATS, which --nats replaces: give one of them")
 	}
+	if err := c.checkUpstream(c.mayDemo()); err != nil {
+		return err
+	}
 	var rules *policy.Policy
 	if c.Policy != "" {
 		if rules, err = policy.Load(c.Policy); err != nil {
@@ -128,6 +132,9 @@ func (r *Running) start(ctx context.Context, c Config, reload <-chan os.Signal) 
 	if r.DemoKey, err = settleDemo(ctx, p, c, in.Registry); err != nil {
 		return err
 	}
+	if err := c.checkUpstream(r.DemoKey != ""); err != nil { // The folder may hold a policy of the user's.
+		return err
+	}
 	if rules != nil {
 		if err := followPolicyFile(ctx, p, in.Registry, c.Policy, rules, reload); err != nil {
 			return err
@@ -143,7 +150,7 @@ func (r *Running) start(ctx context.Context, c Config, reload <-chan os.Signal) 
 	if err := in.Wait(ctx); err != nil {
 		return err
 	}
-	if err := query.Start(ctx, p, backends, in.Bus, in.Registry.Mirror); err != nil {
+	if err := query.Start(ctx, p, backends, in.Bus, in.Registry); err != nil {
 		return err
 	}
 	if in.Registry.Policy() == nil {
@@ -154,7 +161,7 @@ func (r *Running) start(ctx context.Context, c Config, reload <-chan os.Signal) 
 		return err
 	}
 	if r.DemoKey != "" && c.Welcome != nil {
-		demo.Welcome(c.Welcome, c.ListenTLS.URL(r.Proxy), r.DemoKey)
+		demo.Welcome(c.Welcome, c.ListenTLS.URL(r.Proxy), r.DemoKey, c.Data)
 	}
 	return nil
 }
@@ -163,11 +170,16 @@ func (r *Running) listen(c Config, folder Folder) (front *daemon.Listener, err e
 	if r.AdminToken, err = folder.token(adminTokenFile, c.AdminToken); err != nil {
 		return nil, err
 	}
-	if c.CheckToken == r.AdminToken {
-		return nil, errors.New("WEIR_CHECK_TOKEN must not be the admin token: every gateway holds it")
+	if r.NATSToken = c.NATSToken; c.NATS == "" {
+		if r.NATSToken, err = folder.token(natsTokenFile, c.NATSToken); err != nil {
+			return nil, err
+		}
 	}
-	r.process.ReadToken = c.ReadToken
-	if err := r.process.ServeAdmin(c.API, r.AdminToken, c.APITLS); err != nil {
+	if err := access.CheckLength("WEIR_NATS_TOKEN", r.NATSToken, c.NATSListen); err != nil {
+		return nil, err
+	}
+	tokens := access.Tokens{Admin: r.AdminToken, Read: c.ReadToken, Check: c.CheckToken, NATS: r.NATSToken}
+	if err := r.process.ServeAPIWith(c.API, tokens, c.APITLS); err != nil {
 		return nil, err
 	}
 	if front, err = edge.Listen(r.process, c.Listen, c.ListenTLS); err != nil {
@@ -183,12 +195,9 @@ func (r *Running) listen(c Config, folder Folder) (front *daemon.Listener, err e
 // startBackends starts whichever of NATS and ClickHouse is embedded.
 func (r *Running) startBackends(ctx context.Context, c Config, folder Folder) (b daemon.BackendFlags, err error) {
 	p := r.process
-	b.NATS, b.NATSToken, b.ClickHouse = c.NATS, c.NATSToken, c.ClickHouse
+	b.NATS, b.NATSToken, b.ClickHouse = c.NATS, r.NATSToken, c.ClickHouse
 	b.NATSCredentials = c.NATSCredentials
 	if c.NATS == "" {
-		if b.NATSToken, err = folder.token(natsTokenFile, c.NATSToken); err != nil {
-			return b, err
-		}
 		secure, err := c.natsTLS(p.Log)
 		if err != nil {
 			return b, err
@@ -203,7 +212,6 @@ func (r *Running) startBackends(ctx context.Context, c Config, folder Folder) (b
 			p.Log.Info().Str("listener", "nats-listen").Str("address", address).Msg("listening")
 		}
 	}
-	r.NATSToken = b.NATSToken
 	if c.ClickHouse == "" {
 		server, err := chdb.Start(ctx, chdb.Config{Dir: folder.path(clickHouseFolder), Log: p.Log})
 		if err != nil {

@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"net"
 	"net/http"
@@ -71,6 +72,22 @@ func TestTheDemoKeyNeverReachesARealUpstream(t *testing.T) {
 	again := servicetest.Up(t, c, zerolog.Nop())
 	if again.DemoKey != "" || again.AdminToken != demo.AdminToken || again.Admin(http.MethodGet, "/v1/policy", "").Body != perMonth("1") {
 		t.Fatal("a start with no flags replaced the stored policy or the token")
+	}
+}
+
+func TestUnsafeFlagsAreRefusedBeforeAnythingListens(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "policy.yaml")
+	expect.NoError(t, os.WriteFile(file, []byte(perMonth("1")), 0o600))
+	for want, change := range map[string]func(*service.Config){
+		"the proxy needs --upstream":                      func(c *service.Config) { c.Listen = ":0" },
+		"WEIR_ADMIN_TOKEN is too short":                   func(c *service.Config) { c.API, c.AdminToken = ":0", "short" },
+		"WEIR_NATS_TOKEN is too short":                    func(c *service.Config) { c.NATSListen, c.NATSToken = ":0", "short" },
+		"WEIR_CHECK_TOKEN is the same as WEIR_READ_TOKEN": func(c *service.Config) { c.CheckToken, c.ReadToken = "one", "one" },
+	} {
+		c := service.Config{Data: t.TempDir(), Policy: file, Listen: "127.0.0.1:0", API: "127.0.0.1:0"}
+		change(&c)
+		_, err := service.Up(t.Context(), c, zerolog.Nop())
+		expect.Contains(t, "the error", fmt.Sprint(err), want)
 	}
 }
 

@@ -49,10 +49,13 @@ func Printable(text string) string {
 	return b.String()
 }
 
+const formulaStart = `([\s"]*[=+\-@＝＋－＠])`
+
 var (
 	negative = regexp.MustCompile(`^-\d+(\.\d+)?$`)
 	// Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
-	formula = regexp.MustCompile(`(^|;)([\s"]*[=+\-@＝＋－＠])`)
+	formula = regexp.MustCompile(`(^|;)` + formulaStart)
+	guarded = regexp.MustCompile(`(^|;)'` + formulaStart)
 )
 
 // Inert puts an apostrophe before text that a spreadsheet would run as a formula.
@@ -61,6 +64,14 @@ func Inert(cell string) string {
 		return cell
 	}
 	return formula.ReplaceAllString(cell, "$1'$2")
+}
+
+// Restored undoes [Inert], for a cell that may have come from Weir's own output.
+func Restored(cell string) string {
+	if bare := guarded.ReplaceAllString(cell, "$1$2"); Inert(bare) == cell {
+		return bare
+	}
+	return cell
 }
 
 func mapped(cells []string, f func(string) string) []string {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/weirmeter/weir/internal/access"
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/api"
 	"github.com/weirmeter/weir/internal/api/billingapi"
@@ -30,7 +31,7 @@ func TestAnExportThatFailsMidwayLeavesNoFile(t *testing.T) {
 		{Account: "a1000", Start: june, End: june.AddDate(0, 1, 0), Body: `{"version": 2}`},
 	}))
 	log := new(expect.Log)
-	handler := api.New("token", zerolog.New(log))
+	handler := api.New(access.Tokens{Admin: "token"}, zerolog.New(log))
 	billingapi.Query{Books: s.Books}.Mount(handler)
 	server := httptest.NewServer(handler)
 	defer server.Close()

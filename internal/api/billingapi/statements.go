@@ -10,7 +10,8 @@ import (
 	"github.com/weirmeter/weir/internal/billing"
 )
 
-type statementQuery struct {
+// A StatementQuery names a statement.
+type StatementQuery struct {
 	ID     string `path:"id"`
 	Period string `query:"period" doc:"The month that the period starts in, as 2026-06. Default: the current period."`
 }
@@ -19,9 +20,12 @@ func (p Query) mountStatement(a huma.API) {
 	huma.Register(a, huma.Operation{
 		OperationID: "get-statement", Method: http.MethodGet, Path: "/v1/accounts/{id}/statement", Tags: tags,
 		Summary: "Get a closed statement, or preview an open one",
-	}, func(ctx context.Context, in *statementQuery) (*api.Reply[billing.Statement], error) {
-		return reply(p.Books.Statement(ctx, in.ID, in.Period))
-	})
+	}, p.Statement)
+}
+
+// Statement answers GET /v1/accounts/{id}/statement.
+func (p Query) Statement(ctx context.Context, in *StatementQuery) (*api.Reply[billing.Statement], error) {
+	return reply(p.Books.Statement(ctx, in.ID, in.Period))
 }
 
 type closeQuery struct {

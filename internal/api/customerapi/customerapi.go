@@ -1,14 +1,12 @@
-// Package customerapi is the part of the API for customers: one account's usage, quotas and statements, to the holder
-// of one of its keys or of a link. Each call is a narrowed view of an operator's, and takes its account from the
-// credential alone.
+// Package customerapi is the part of the API for customers: one account's usage and quotas, to the holder of one of its
+// keys or of a link, and its money only to a link. Each call is a narrowed view of an operator's, and takes its account
+// from the credential alone.
 package customerapi
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +16,7 @@ import (
 	"github.com/weirmeter/weir/internal/access"
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/api"
+	"github.com/weirmeter/weir/internal/api/billingapi"
 	"github.com/weirmeter/weir/internal/api/queryapi"
 	"github.com/weirmeter/weir/internal/billing"
 	"github.com/weirmeter/weir/pkg/policy"
@@ -26,8 +25,12 @@ import (
 // atOnce bounds the customers' calls that run together, so that they cannot crowd operators out of the ledger.
 const atOnce = 2
 
-// A Part holds what the operations need. Its server must also have queryapi's part and billingapi's.
-type Part struct{ Mirror *accounts.Mirror }
+// A Part holds what the operations need.
+type Part struct {
+	Registry *accounts.Registry
+	Queries  queryapi.Part
+	Billing  billingapi.Query
+}
 
 // A Customer is the caller's account.
 type Customer struct {
@@ -62,11 +65,11 @@ func (p Part) Mount(s *api.Server) {
 	register(c, "", "Get the caller's account", c.customer)
 	register(c, "/usage", "Query one of the caller's meters", c.usage)
 	register(c, "/quota", "Show how the caller's account stands against each limit", c.quota)
-	register(c, "/statement", "Get one of the caller's statements", c.statement)
+	register(c, "/statement", "Get one of the caller's statements, with a link", c.statement)
 	c.mountLinks()
 }
 
-func register[I, T any](c calls, path, summary string, answer func(context.Context, access.Caller, *I) (T, error)) {
+func register[I, T any](c calls, path, summary string, answer func(context.Context, access.Caller, *I) (*api.Reply[T], error)) {
 	huma.Register(c.server.Admin, huma.Operation{
 		OperationID: "get-me" + strings.ReplaceAll(path, "/", "-"), Method: http.MethodGet, Path: "/v1/me" + path,
 		Tags: []string{"customers"}, Summary: summary, Metadata: api.Allow(access.Customer),
@@ -79,32 +82,24 @@ func register[I, T any](c calls, path, summary string, answer func(context.Conte
 		case c.running <- struct{}{}:
 			defer func() { <-c.running }()
 		case <-ctx.Done():
-			return nil, errUnavailable()
+			return nil, huma.Error503ServiceUnavailable("other customers' calls took too long")
 		}
-		body, err := answer(ctx, caller, in)
-		if refusal, ok := errors.AsType[huma.StatusError](err); err != nil && (!ok || refusal.GetStatus() >= http.StatusInternalServerError) {
-			err = errUnavailable() // The cause, which is in the log, names the operator's machines.
-		}
-		return api.ReplyWith(body), err
+		return answer(ctx, caller, in)
 	})
 }
 
-func errUnavailable() error {
-	return huma.Error503ServiceUnavailable("this cannot be read now: try again")
-}
-
-func (c calls) customer(_ context.Context, caller access.Caller, _ *struct{}) (Customer, error) {
+func (c calls) customer(_ context.Context, caller access.Caller, _ *struct{}) (*api.Reply[Customer], error) {
 	me := Customer{Account: caller.Account, Timezone: "UTC", Meters: c.meters(caller.Account), Expires: caller.Expires}
-	if a := c.Mirror.Account(caller.Account); a != nil {
+	if a := c.Registry.Account(caller.Account); a != nil {
 		me.Plan, me.Timezone, me.Created = a.Plan, a.Timezone, a.History[0].Since
 	}
-	return me, nil
+	return api.ReplyWith(me), nil
 }
 
 // meters leaves out those that the account does not pay for, which may hold the operator's own costs.
 func (c calls) meters(account string) []string {
 	names := []string{policy.MeterRequests, policy.MeterRefused, policy.MeterCU}
-	a, rules := c.Mirror.Account(account), c.Mirror.Policy()
+	a, rules := c.Registry.Account(account), c.Registry.Policy()
 	if a == nil || rules == nil || rules.Plans[a.Plan] == nil || rules.Plans[a.Plan].Price == nil {
 		return names
 	}
@@ -116,23 +111,26 @@ func (c calls) meters(account string) []string {
 	return names
 }
 
-func (c calls) usage(ctx context.Context, caller access.Caller, in *ownUsage) (queryapi.Usage, error) {
+func (c calls) usage(ctx context.Context, caller access.Caller, in *ownUsage) (*api.Reply[queryapi.Usage], error) {
 	if meters := c.meters(caller.Account); !slices.Contains(meters, in.Meter) {
-		return queryapi.Usage{}, huma.Error422UnprocessableEntity(fmt.Sprintf("meter must be one of %s", strings.Join(meters, ", ")))
+		return nil, huma.Error422UnprocessableEntity(fmt.Sprintf("meter must be one of %s", strings.Join(meters, ", ")))
 	}
-	return api.Ask[queryapi.Usage](ctx, c.server, "/v1/usage?"+url.Values{
-		"account": {caller.Account}, "meter": {in.Meter}, "from": {in.From}, "to": {in.To}, "tz": {in.TZ}, "window": {in.Window}, "group_by": in.GroupBy,
-	}.Encode())
+	return c.Queries.Usage(ctx, &queryapi.UsageQuery{Account: caller.Account, Meter: in.Meter, Span: in.Span, Window: in.Window, GroupBy: in.GroupBy})
 }
 
-// quota leaves out shadow limits, which are the operator's experiments. The operator's call already gives no use for a
-// counter that other accounts share.
-func (c calls) quota(ctx context.Context, caller access.Caller, _ *struct{}) (queryapi.AccountQuota, error) {
-	quota, err := api.Ask[queryapi.AccountQuota](ctx, c.server, "/v1/accounts/"+url.PathEscape(caller.Account)+"/quota")
-	quota.Limits = slices.DeleteFunc(quota.Limits, func(s queryapi.Standing) bool { return s.Shadow })
+// quota leaves out shadow limits, which are the operator's experiments, and for a key spend limits, whose use is the
+// bill. The operator's call already gives no use for a counter that other accounts share.
+func (c calls) quota(ctx context.Context, caller access.Caller, _ *struct{}) (*api.Reply[queryapi.AccountQuota], error) {
+	quota, err := c.Queries.Quota(ctx, &queryapi.QuotaQuery{ID: caller.Account})
+	if err == nil {
+		quota.Body.Limits = slices.DeleteFunc(quota.Body.Limits, func(s queryapi.Standing) bool { return s.Shadow || caller.ByKey && s.Unit == "spend" })
+	}
 	return quota, err
 }
 
-func (c calls) statement(ctx context.Context, caller access.Caller, in *ownStatement) (billing.Statement, error) {
-	return api.Ask[billing.Statement](ctx, c.server, "/v1/accounts/"+url.PathEscape(caller.Account)+"/statement?period="+url.QueryEscape(in.Period))
+func (c calls) statement(ctx context.Context, caller access.Caller, in *ownStatement) (*api.Reply[billing.Statement], error) {
+	if caller.ByKey {
+		return nil, huma.Error403Forbidden("an API key does not open statements: ask for a link to the account's page")
+	}
+	return c.Billing.Statement(ctx, &billingapi.StatementQuery{ID: caller.Account, Period: in.Period})
 }

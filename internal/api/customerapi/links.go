@@ -3,6 +3,7 @@ package customerapi
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -28,6 +29,10 @@ type Link struct {
 	Expires    time.Time `json:"expires"`
 }
 
+type linksPath struct {
+	ID string `path:"id"`
+}
+
 type linkOrder struct {
 	ID   string `path:"id"`
 	Body *NewLink
@@ -37,8 +42,14 @@ func (c calls) mountLinks() {
 	huma.Register(c.server.Admin, huma.Operation{
 		OperationID: "create-link", Method: http.MethodPost, Path: "/v1/accounts/{id}/links", Tags: []string{"customers"},
 		DefaultStatus: http.StatusCreated, MaxBodyBytes: 1 << 10,
-		Summary: "Make a signed link to an account's page", Description: "Nothing is stored. It ends when it expires or the admin token changes.",
+		Summary: "Make a signed link to an account's page", Description: "It ends when it expires, the account's links are revoked or the admin token changes.",
 	}, c.link)
+	huma.Register(c.server.Admin, huma.Operation{
+		OperationID: "revoke-links", Method: http.MethodDelete, Path: "/v1/accounts/{id}/links", Tags: []string{"customers"},
+		Summary: "Revoke every link made so far to an account's page",
+	}, func(ctx context.Context, in *linksPath) (*struct{}, error) {
+		return nil, api.RegistryError(c.Registry.EndLinks(ctx, in.ID))
+	})
 }
 
 func (c calls) link(ctx context.Context, in *linkOrder) (*api.Reply[Link], error) {
@@ -49,7 +60,10 @@ func (c calls) link(ctx context.Context, in *linkOrder) (*api.Reply[Link], error
 	if err != nil || life < time.Second || life > maxLinkLife {
 		return nil, huma.Error422UnprocessableEntity("expires_in must be a duration from 1s to 2160h, such as 15m or 72h")
 	}
-	_, missing := c.Mirror.GetAccount(ctx, in.ID)
+	_, missing := c.Registry.GetAccount(ctx, in.ID)
+	if errors.Is(missing, accounts.ErrUnavailable) { // A link from a mirror that is behind could be revoked already.
+		return nil, api.RegistryError(missing)
+	}
 	expires := time.Now().Add(life).UTC().Truncate(time.Second)
 	token := c.server.Guard.NewLink(in.ID, expires)
 	// A browser sends no fragment, so the token stays out of access logs.

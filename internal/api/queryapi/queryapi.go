@@ -8,15 +8,15 @@ import (
 
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/api"
-	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/internal/ledger"
+	"github.com/weirmeter/weir/internal/quota"
 )
 
 // A Part holds what the operations need.
 type Part struct {
 	Ledger *ledger.Ledger
 	Mirror *accounts.Mirror
-	Bus    *bus.Bus
+	Quotas *quota.Reader
 }
 
 // Mount registers the part's operations.

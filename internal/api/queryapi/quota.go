@@ -54,7 +54,8 @@ type Standing struct {
 	RunsOut   time.Time `json:"runs_out,omitzero" required:"false" doc:"When a quota will be used up at its pace so far. Absent if it will last."`
 }
 
-type quotaChoice struct {
+// A QuotaQuery names an account, and perhaps one of its keys.
+type QuotaQuery struct {
 	ID  string `path:"id"`
 	Key string `query:"key" doc:"Show limits by key only for the key with this id."`
 }
@@ -64,38 +65,33 @@ type nearChoice struct {
 	Limit int     `query:"limit" default:"100" minimum:"1" maximum:"10000" doc:"The most quotas to list."`
 }
 
-type quotaCalls struct {
-	Part
-	reader *quota.Reader
-}
-
 func (p Part) mountQuota(a huma.API) {
-	calls := quotaCalls{p, quota.NewReader(p.Mirror, p.Bus)}
 	huma.Register(a, huma.Operation{
 		OperationID: "get-quota", Method: http.MethodGet, Path: "/v1/accounts/{id}/quota", Tags: []string{"usage"},
 		Summary: "Show how an account stands against each limit", Description: "It reads the live counters that refuse requests.",
-	}, calls.ofAccount)
+	}, p.Quota)
 	huma.Register(a, huma.Operation{
 		OperationID: "list-quotas", Method: http.MethodGet, Path: "/v1/quotas", Tags: []string{"usage"},
 		Summary: "List the quotas that are near their limit",
-	}, calls.near)
+	}, p.near)
 }
 
-func (c quotaCalls) ofAccount(ctx context.Context, in *quotaChoice) (*api.Reply[AccountQuota], error) {
-	account, err := c.Mirror.GetAccount(ctx, in.ID)
+// Quota answers GET /v1/accounts/{id}/quota.
+func (p Part) Quota(ctx context.Context, in *QuotaQuery) (*api.Reply[AccountQuota], error) {
+	account, err := p.Mirror.GetAccount(ctx, in.ID)
 	if err != nil {
 		return nil, api.RegistryError(err)
 	}
 	now := time.Now().UTC()
-	keys := c.Mirror.ActiveKeys(account.ID, now)[account.ID]
+	keys := p.Mirror.ActiveKeys(account.ID, now)[account.ID]
 	if in.Key != "" {
-		key, ok := c.Mirror.Key(in.Key)
+		key, ok := p.Mirror.Key(in.Key)
 		if !ok || key.Account != account.ID {
 			return nil, huma.Error404NotFound(fmt.Sprintf("account %q has no key with that id", account.ID))
 		}
 		keys = []accounts.Key{key}
 	}
-	standings, err := c.reader.Account(ctx, account, keys[:min(len(keys), maxKeys)], now)
+	standings, err := p.Quotas.Account(ctx, account, keys[:min(len(keys), maxKeys)], now)
 	if err != nil {
 		return nil, countersError(err)
 	}
@@ -106,24 +102,17 @@ func (c quotaCalls) ofAccount(ctx context.Context, in *quotaChoice) (*api.Reply[
 	return api.ReplyWith(answer), nil
 }
 
-func (c quotaCalls) near(ctx context.Context, in *nearChoice) (*api.Reply[NearQuotas], error) {
+func (p Part) near(ctx context.Context, in *nearChoice) (*api.Reply[NearQuotas], error) {
 	if !(in.Above >= 0) { // NaN passes every bound
 		return nil, huma.Error422UnprocessableEntity("above must be a number such as 0.8")
 	}
-	c.catchUp(ctx)
+	p.catchUp(ctx)
 	now := time.Now().UTC()
-	near, total, err := c.reader.Near(ctx, now, decimal.NewFromFloat(in.Above), in.Limit)
+	near, total, err := p.Quotas.Near(ctx, now, decimal.NewFromFloat(in.Above), in.Limit)
 	if err != nil {
 		return nil, countersError(err)
 	}
 	return api.ReplyWith(NearQuotas{now, ShowStandings(near), total}), nil
-}
-
-// catchUp waits briefly for the mirror to hear of the latest change.
-func (p Part) catchUp(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, syncWait)
-	defer cancel()
-	_ = p.Mirror.Sync(ctx)
 }
 
 func countersError(err error) error {

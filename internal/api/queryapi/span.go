@@ -24,15 +24,11 @@ type Span struct {
 	TZ   string `query:"tz" doc:"An IANA zone, for dates and windows. Default: the account's, else UTC."`
 }
 
-// account returns nil for an account that is not registered. Such an account may still have usage.
-func (p Part) account(ctx context.Context, id string) *accounts.Account {
-	if id == "" {
-		return nil
-	}
+// catchUp waits briefly for the mirror to hear of the latest change.
+func (p Part) catchUp(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, syncWait)
 	defer cancel()
 	_ = p.Mirror.Sync(ctx)
-	return p.Mirror.Account(id)
 }
 
 // resolve fills in the defaults. Without an account, the billing periods are the zone's calendar months.

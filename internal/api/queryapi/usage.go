@@ -26,7 +26,8 @@ type UsageRow struct {
 	Value string            `json:"value" doc:"An exact decimal."`
 }
 
-type usageQuery struct {
+// A UsageQuery asks for one meter's usage.
+type UsageQuery struct {
 	Meter   string `query:"meter" default:"requests" doc:"A meter of the policy, or requests (admitted), refused, cu (billed), shadowed, latency_p50, latency_p95, latency_p99 or outside_events."`
 	Account string `query:"account" doc:"Default: all accounts."`
 	Span
@@ -63,7 +64,7 @@ func (p Part) mountUsage(a huma.API) {
 	huma.Register(a, huma.Operation{
 		OperationID: "get-usage", Method: http.MethodGet, Path: "/v1/usage", Tags: []string{"usage"},
 		Summary: "Query one meter", Description: "Counts and sums of 0 are left out, but a query with no window and no group has its one row.",
-	}, p.usage)
+	}, p.Usage)
 	huma.Register(a, huma.Operation{
 		OperationID: "list-meters", Method: http.MethodGet, Path: "/v1/meters", Tags: []string{"usage"},
 		Summary: "List the meters, and the types of event that none reads",
@@ -93,13 +94,12 @@ func (p Part) listMeters(ctx context.Context, _ *struct{}) (*api.Reply[MeterList
 	return api.ReplyWith(list), nil
 }
 
-func (p Part) usage(ctx context.Context, in *usageQuery) (*api.Reply[Usage], error) {
+// Usage answers GET /v1/usage.
+func (p Part) Usage(ctx context.Context, in *UsageQuery) (*api.Reply[Usage], error) {
 	q := ledger.Query{Meter: in.Meter, Account: in.Account, Window: ledger.Window(in.Window), Filters: map[string][]string{}}
-	if in.Account == "" { // Looking an account up does this too.
-		p.catchUp(ctx)
-	}
+	p.catchUp(ctx)
 	var err error
-	if q.From, q.To, q.Zone, err = in.resolve(p.account(ctx, in.Account), time.Now()); err != nil {
+	if q.From, q.To, q.Zone, err = in.resolve(p.Mirror.Account(in.Account), time.Now()); err != nil {
 		return nil, err
 	}
 	q.Meters, q.Top = ledger.MetersOf(p.Mirror.Policy()), in.Top

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/demo"
 )
 
 // Policy is the made-up API's. Its rate limits have fixed windows, which is all that the history counts by.
@@ -102,10 +103,10 @@ Log in with this token:
 
 The commands work too:
 
-  weir quota --data %[3]s
-  weir link acme --data %[3]s
+  %s
+  %s
 
 Ctrl-C stops the demo and deletes that folder.
 
-`, url, token, folder)
+`, url, token, demo.Command("quota", "--data", folder), demo.Command("link", "acme", "--data", folder))
 }

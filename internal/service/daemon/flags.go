@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -13,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/term"
 
+	"github.com/weirmeter/weir/internal/access"
 	"github.com/weirmeter/weir/internal/bus"
 )
 
@@ -114,20 +114,18 @@ type BackendFlags struct {
 	ClickHouse string      `name:"clickhouse" required:"" placeholder:"DSN" help:"The ledger, as clickhouse://USER:PASSWORD@HOST:9000/DATABASE."`
 	AdminToken string      `placeholder:"TOKEN" help:"What guards the API. Required. Prefer the variable."`
 	APITLS     Certificate `embed:"" prefix:"api-tls-"`
+	ReadFlags
 }
 
-// ReadFlags are those of both query and `weir up`.
+// ReadFlags are those of ingest, query and `weir up`.
 type ReadFlags struct {
 	ReadToken string `placeholder:"TOKEN" help:"A token that can read usage and change nothing. Prefer the variable."`
 }
 
-// ServeAdmin is [Process.ServeAPIWith] for a program whose API needs the admin token.
-func (p *Process) ServeAdmin(address, token string, certificate Certificate) error {
-	switch {
-	case token == "":
+// ServeAPI opens the process's --api at address, behind the flags' tokens.
+func (f BackendFlags) ServeAPI(p *Process, address string) error {
+	if f.AdminToken == "" {
 		return errors.New("WEIR_ADMIN_TOKEN is not set: the API needs a token, such as one from `openssl rand -hex 24`")
-	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return errors.New("the admin token cannot be sent in a header: it must be printable ASCII, without spaces or line ends")
 	}
-	return p.ServeAPIWith(address, token, certificate)
+	return p.ServeAPIWith(address, access.Tokens{Admin: f.AdminToken, Read: f.ReadToken, NATS: f.NATSToken}, f.APITLS)
 }

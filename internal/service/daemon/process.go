@@ -17,8 +17,6 @@ import (
 // A Process owns the components of one program. Start them from one goroutine, each after those it needs.
 type Process struct {
 	Log zerolog.Logger
-	// ReadToken, if set before ServeAPI, admits the calls that only read.
-	ReadToken string
 	// API is the handler behind --api, and APIAddress where it listens, once ServeAPI has run.
 	API        *api.Server
 	APIAddress string
@@ -36,21 +34,21 @@ func NewProcess(log zerolog.Logger) *Process {
 	return p
 }
 
-// ServeAPI is ServeAPIWith, without TLS.
+// ServeAPI is ServeAPIWith, without TLS or other tokens.
 func (p *Process) ServeAPI(address, adminToken string) error {
-	return p.ServeAPIWith(address, adminToken, Certificate{})
+	return p.ServeAPIWith(address, access.Tokens{Admin: adminToken}, Certificate{})
 }
 
 // ServeAPIWith opens --api at once, so that /healthz and /readyz answer while the components start.
-func (p *Process) ServeAPIWith(address, adminToken string, certificate Certificate) error {
+func (p *Process) ServeAPIWith(address string, tokens access.Tokens, certificate Certificate) error {
+	if err := tokens.Validate(address); err != nil {
+		return err
+	}
 	l, err := p.Listen("api", address, certificate, apiTimeouts)
 	if err != nil {
 		return err
 	}
-	p.API, p.APIAddress = api.New(adminToken, p.Log), l.Address
-	if p.ReadToken != "" {
-		p.API.Guard = access.NewGuard(access.Tokens{Admin: adminToken, Read: p.ReadToken})
-	}
+	p.API, p.APIAddress = api.New(tokens, p.Log), l.Address
 	l.Serve(p.API)
 	return nil
 }

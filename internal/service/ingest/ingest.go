@@ -29,7 +29,7 @@ type Config struct {
 
 // Standalone starts the ingest program.
 func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
-	if err := p.ServeAdmin(c.API, c.AdminToken, c.APITLS); err != nil {
+	if err := c.ServeAPI(p, c.API); err != nil {
 		return err
 	}
 	in, err := Start(ctx, p, c)

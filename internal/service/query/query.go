@@ -3,25 +3,30 @@ package query
 
 import (
 	"context"
+	"time"
 
 	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/api/billingapi"
+	"github.com/weirmeter/weir/internal/api/customerapi"
+	"github.com/weirmeter/weir/internal/api/ingestapi"
 	"github.com/weirmeter/weir/internal/api/queryapi"
+	"github.com/weirmeter/weir/internal/billing"
 	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/dashboard"
 	"github.com/weirmeter/weir/internal/ledger"
+	"github.com/weirmeter/weir/internal/quota"
 	"github.com/weirmeter/weir/internal/service/daemon"
 )
 
 // Config is the query program's flags.
 type Config struct {
 	daemon.BackendFlags
-	daemon.ReadFlags
 	API string `name:"api" default:"127.0.0.1:8083" placeholder:"ADDR" help:"Where to serve the API (default: ${default})."`
 }
 
 // Standalone starts the query program.
 func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
-	p.ReadToken = c.ReadToken
-	if err := p.ServeAdmin(c.API, c.AdminToken, c.APITLS); err != nil {
+	if err := c.ServeAPI(p, c.API); err != nil {
 		return err
 	}
 	b, err := c.Connect(ctx, p, "query")
@@ -34,19 +39,31 @@ func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
 		return err
 	}
 	p.DeferFunc(registry.Close)
-	mountRegistry(p, registry)
-	return Start(ctx, p, c.BackendFlags, b, registry.Mirror)
+	// The dashboard manages accounts and keys, which are otherwise ingest's calls.
+	ingestapi.Part{Registry: registry}.Mount(p.API.ForSessions(
+		"list-accounts", "get-account", "put-account", "list-keys", "create-key", "rotate-key", "revoke-key",
+	))
+	return Start(ctx, p, c.BackendFlags, b, registry)
 }
 
-// Start waits for ClickHouse and mounts the part.
-func Start(ctx context.Context, p *daemon.Process, f daemon.BackendFlags, b *bus.Bus, mirror *accounts.Mirror) error {
+// Start waits for ClickHouse and mounts the queries, billing, the dashboard and the customers' calls.
+func Start(ctx context.Context, p *daemon.Process, f daemon.BackendFlags, b *bus.Bus, registry *accounts.Registry) error {
 	l, err := ledger.OpenTrusting(ctx, f.ClickHouse, f.ClickHouseCA, p.Log)
 	if err != nil {
 		return err
 	}
 	p.Defer(l.Close)
-	queryapi.Part{Ledger: l, Mirror: mirror, Bus: b}.Mount(p.API)
-	mountBilling(p, l, b, mirror)
 	p.API.Require("the ledger", func(ctx context.Context) bool { return l.Ping(ctx) == nil })
-	return mountDashboard(p, b, mirror)
+	p.API.Guard.Follow(registry.Mirror)
+
+	quotas := quota.NewReader(registry.Mirror, b)
+	queries := queryapi.Part{Ledger: l, Mirror: registry.Mirror, Quotas: quotas}
+	bills := billingapi.Query{Books: &billing.Books{Ledger: l, Terms: billing.Follow(registry.Mirror), Now: time.Now}, Quotas: quotas}
+	queries.Mount(p.API)
+	bills.Mount(p.API)
+	customerapi.Part{Registry: registry, Queries: queries, Billing: bills}.Mount(p.API)
+	dashboard.Part{Mirror: registry.Mirror, Bus: b}.Mount(p.API)
+	p.Log.Info().Str("address", p.APIAddress+dashboard.Path).
+		Msg("log in to the dashboard with WEIR_ADMIN_TOKEN or, if `weir up` generated it, the file admin-token in the data folder")
+	return nil
 }

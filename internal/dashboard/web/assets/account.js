@@ -1,5 +1,5 @@
 import { absent, accountPath, get, queryString, send } from "./api.js";
-import { ask, reveal } from "./dialog.js";
+import { ask, reveal, tell } from "./dialog.js";
 import { fill, h } from "./dom.js";
 import { date, moment } from "./format.js";
 import { keys } from "./keys.js";
@@ -19,6 +19,12 @@ function shareLink(id) {
     field("It works for", select("expires_in", [["24h", "24 hours"], ["1h", "An hour"], ["168h", "7 days"], ["720h", "30 days"]])),
   ], (values) => send("POST", accountPath(id) + "/links", values),
   (link) => reveal("The customer's link", `It works until ${moment(link.expires)}.`, new URL(".." + link.path, location.href).href));
+}
+
+/** @param {string} id */
+function revokeLinks(id) {
+  ask({ title: "Revoke links", verb: "Revoke", danger: true }, h("p", {}, `Every link made so far to the page of ${id} stops working. Its keys are not touched.`),
+    () => send("DELETE", accountPath(id) + "/links"), () => tell("The links are revoked"));
 }
 
 /** @param {string} id @param {Account | undefined} account @param {HTMLElement} tools */
@@ -48,6 +54,7 @@ export function accountPage(id, tab) {
       fill(about, account ? [badge(account.plan, "accent"), ` ${account.timezone} · created ${date(account.created)}`] : "Not registered");
       fill(actions, canWrite() && [
         h("button", { click: () => shareLink(id) }, "Customer link"),
+        h("button", { click: () => revokeLinks(id) }, "Revoke links"),
         account && h("button", { click: () => editAccount(account) }, "Edit account"),
       ]);
       if (tab === "keys") return account ? keys(id) : empty("Only a registered account has keys");

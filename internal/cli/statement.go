@@ -10,15 +10,9 @@ import (
 	"github.com/weirmeter/weir/internal/billing"
 )
 
-type billingCommands struct {
-	Statement struct {
-		Show  statementShow  `cmd:"" default:"withargs" help:"Show an account's statement. The word show may be left out."`
-		Close statementClose `cmd:"" help:"Close an ended period now."`
-	} `cmd:"" help:"Show and close statements."`
-	Export exportCommand `cmd:"" help:"Export usage, quota state or statements."`
-	Push   struct {
-		Stripe pushStripe `cmd:"" help:"Send Stripe the usage that it lacks."`
-	} `cmd:"" help:"Hand usage to a billing provider."`
+type statementCommand struct {
+	Show  statementShow  `cmd:"" default:"withargs" help:"Show an account's statement. The word show may be left out."`
+	Close statementClose `cmd:"" help:"Close an ended period now."`
 }
 
 type statementFlags struct {
