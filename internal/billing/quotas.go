@@ -39,7 +39,7 @@ func (b *Books) EndedQuotas(ctx context.Context, s Selection) iter.Seq2[EndedQuo
 			}
 			last, history := s.period.End.Add(-1), v.Account(s.id).History
 			terms := history[inForce(history, last, func(v accounts.Version) time.Time { return v.Since })]
-			rules := v.Policies[inForce(v.Policies, last, func(p DatedPolicy) time.Time { return p.Since })]
+			rules := v.Policies[inForce(v.Policies, last, policySince)]
 			if rules.Plans[terms.Plan] == nil {
 				continue
 			}

@@ -17,6 +17,8 @@ type DatedPolicy struct {
 	*policy.Policy
 }
 
+func policySince(p DatedPolicy) time.Time { return p.Since }
+
 // A DatedPlan is an account's plan from a time on. The first also covers all earlier time, at the price it had then.
 type DatedPlan struct {
 	Since time.Time
@@ -124,7 +126,7 @@ func Rate(p Period, plans []DatedPlan, policies []DatedPolicy) Rating {
 			asOf = plans[0].Since
 		}
 		i := inForce(plans, asOf, func(p DatedPlan) time.Time { return p.Since })
-		j := inForce(policies, asOf, func(p DatedPolicy) time.Time { return p.Since })
+		j := inForce(policies, asOf, policySince)
 		if i+1 < len(plans) && plans[i+1].Since.Before(to) {
 			to = plans[i+1].Since.In(to.Location())
 		}

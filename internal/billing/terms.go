@@ -16,7 +16,7 @@ import (
 type Terms struct {
 	// Policies are in order of time. There is at least one.
 	Policies []DatedPolicy
-	// Account returns nil for one that is not registered. Billing reads only its ID and History.
+	// Account returns nil for one that is not registered. Billing reads only its ID, History and TopUps.
 	Account func(id string) *accounts.Account
 	// Accounts returns the registered accounts in any order.
 	Accounts func() []*accounts.Account

@@ -67,8 +67,12 @@ func (b *Book) Caller(r *Rules, e *events.Event) Caller {
 
 // AppendOutside appends the charges of an outside event that the ledger kept.
 func (b *Book) AppendOutside(dst []meter.Charge, e *Outside) []meter.Charge {
+	account := b.mirror.Account(e.Account)
+	if r := b.RulesAt(e.notAfterReceipt(e.Time)); r != nil {
+		dst = r.appendOutsideCredits(dst, e, account)
+	}
 	if r := b.RulesAt(e.Received); r != nil {
-		return r.AppendOutside(dst, e, b.mirror.Account(e.Account))
+		dst = r.appendOutsideLimits(dst, e, account)
 	}
 	return dst
 }

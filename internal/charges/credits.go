@@ -40,18 +40,23 @@ func (r *Rules) CreditsOf(planName string, who Caller, purses []accounts.Purse) 
 	if plan == nil {
 		return nil
 	}
-	for _, name := range plan.Prepaid {
-		if !slices.ContainsFunc(purses, func(p accounts.Purse) bool { return p.Meter == name }) {
-			purses = append(slices.Clip(purses), accounts.Purse{Meter: name})
-		}
-	}
-	for _, p := range purses {
+	for _, p := range withPrepaid(plan, purses) {
 		if l := r.Credit(p.Meter); l != nil {
 			id, _ := r.Counter(l, who, nil)
 			credits = append(credits, Credit{p, p.SpendingOn(plan, l), l, r.override(l, p.Added), id, plan, paidPrefix + p.Meter})
 		}
 	}
 	return credits
+}
+
+// withPrepaid adds an empty purse for each prepaid meter of the plan that has none.
+func withPrepaid(plan *policy.Plan, purses []accounts.Purse) []accounts.Purse {
+	for _, name := range plan.Prepaid {
+		if !slices.ContainsFunc(purses, func(p accounts.Purse) bool { return p.Meter == name }) {
+			purses = append(slices.Clip(purses), accounts.Purse{Meter: name})
+		}
+	}
+	return purses
 }
 
 func (c *Credit) extends(l *policy.Limit) bool {

@@ -15,28 +15,17 @@ type Outside struct {
 	Account, Type string
 	Time          time.Time
 	Fields        []events.Field
-	// Received is when the event was kept, which says under what policy and plan it was charged. Zero means now.
+	// Received is when the event was kept, which says under what policy and plan limits counted it. Zero means now.
 	Received time.Time
-}
-
-func (r *Rules) appendOutsideCredits(dst []meter.Charge, e *Outside, account *accounts.Account, planName string) []meter.Charge {
-	if plan := r.Plans[planName]; plan == nil || len(account.TopUps)+len(plan.Prepaid) == 0 {
-		return dst
-	}
-	for _, c := range r.CreditsOf(planName, r.Caller(e.Account, ""), account.PursesAt(e.Received)) {
-		if c.Spending != accounts.Alone || !c.Limit.Outside() {
-			continue
-		}
-		if amount := c.Limit.Reported(e.Type, e.Fields); amount != 0 {
-			dst = append(dst, meter.Adjustment(c.Counter, c.Rule, nil, meter.TimeOf(e.Time), amount))
-		}
-	}
-	return dst
 }
 
 // AppendOutside appends what an outside event adds to counters. The account is nil if it is not registered. Only its
 // application knows its plan then, so it is charged on the limits of every plan.
 func (r *Rules) AppendOutside(dst []meter.Charge, e *Outside, account *accounts.Account) []meter.Charge {
+	return r.appendOutsideLimits(r.appendOutsideCredits(dst, e, account), e, account)
+}
+
+func (r *Rules) appendOutsideLimits(dst []meter.Charge, e *Outside, account *accounts.Account) []meter.Charge {
 	var terms accounts.Terms
 	var calendar *meter.Calendar
 	limits := r.Limits
@@ -46,7 +35,6 @@ func (r *Rules) AppendOutside(dst []meter.Charge, e *Outside, account *accounts.
 		}
 		limits = r.AppendLimits(append(make([]*policy.Limit, 0, 32), r.RouteLimits...), "", terms.Plan)
 	}
-	dst = r.appendOutsideCredits(dst, e, account, terms.Plan)
 	first := len(dst)
 	for _, l := range limits {
 		if l.Unit != policy.Metered || e.Type == policy.RequestEvent {

@@ -90,7 +90,7 @@ func appendQuotas(dst []Standing, rules *charges.Rules, h Holder, now time.Time)
 func appendCredits(dst []Standing, rules *charges.Rules, a *accounts.Account) []Standing {
 	for _, c := range rules.CreditsOf(a.Plan, rules.Caller(a.ID, ""), a.PursesAt(time.Time{})) {
 		period := a.Calendar.Period(meter.Lifetime, 0)
-		period.Start = meter.TimeOf(a.History[0].Since)
+		period.Start = meter.TimeOf(a.History[0].Since.Truncate(time.Second)) // Credits pay for outside events from then on.
 		dst = append(dst, Standing{
 			Account: a.ID, Plan: a.Plan, Limit: c.Limit, Max: c.Limit.Quantity(c.Rule.Max), Period: period, Counted: true, Credit: &c,
 			claim: meter.Claim{Limit: c.Rule, Counter: c.Counter},

@@ -44,15 +44,18 @@ func (r *run) spendEarlier(ctx context.Context, start time.Time) error {
 	return nil
 }
 
-// eachOutside stands in for billing.EachPrepaid on a meter whose events do not say what paid for them. It takes all of
-// an account's use since its first top-up.
+// eachOutside is billing.EachPrepaid for a meter of outside events.
 func (r *run) eachOutside(ctx context.Context, l *ledger.Ledger, q ledger.Query, visit func(string, decimal.Decimal)) error {
+	terms, err := billing.Follow(r.Mirror)(ctx)
+	if err != nil {
+		return err
+	}
 	for _, a := range r.Mirror.Accounts() {
-		for _, p := range a.PursesAt(q.To) {
-			if q.From, q.Account = p.First.At, a.ID; p.Meter != q.Meter || !q.From.Before(q.To) {
+		for _, paid := range terms.PrepaidOutside(a.ID, a.History[0].Since.Truncate(time.Second), q.To) {
+			if paid.Meter != q.Meter {
 				continue
 			}
-			rows, err := l.Usage(ctx, q)
+			rows, err := l.Usage(ctx, ledger.Query{Meter: q.Meter, Meters: q.Meters, Account: a.ID, From: paid.From, To: paid.To})
 			if err != nil {
 				return err
 			}

@@ -115,6 +115,10 @@ func (p *Pusher) push(ctx context.Context, report *PushReport) error {
 	if err != nil {
 		return err
 	}
+	unfrozen, err := p.books.Ledger.Unfrozen(ctx) // Before it, nothing says which usage credits paid for.
+	if err != nil {
+		return err
+	}
 	names := slices.Sorted(maps.Keys(p.config.Meters))
 	for _, name := range names {
 		if err := checkMeter(terms, name, p.config.Meters[name], theirs); err != nil {
@@ -125,7 +129,7 @@ func (p *Pusher) push(ctx context.Context, report *PushReport) error {
 		now := p.books.Now()
 		r := &run{
 			Pusher: p, store: store, mark: mark, terms: terms, customers: customers, report: report, meter: name, theirs: theirs[p.config.Meters[name]],
-			since: max(p.config.Since.Unix(), now.Add(-billing.Lookback).Unix()/day*day+day), end: now.Unix()/hour*hour + hour,
+			since: max(p.config.Since.Unix(), unfrozen.Unix(), now.Add(-billing.Lookback).Unix()/day*day+day), end: now.Unix()/hour*hour + hour,
 		}
 		r.edge = max(r.since, now.Add(-accepted).Unix()/day*day)
 		if r.since >= r.end {

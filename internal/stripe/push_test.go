@@ -10,10 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/billing/billingtest"
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
 	"github.com/weirmeter/weir/internal/expect"
+	"github.com/weirmeter/weir/internal/ledger"
 	"github.com/weirmeter/weir/internal/stripe"
+	"github.com/weirmeter/weir/internal/stripe/stripetest"
 	"github.com/weirmeter/weir/pkg/events"
 )
 
@@ -24,15 +27,15 @@ var at = billingtest.At
 type fixture struct {
 	*billingtest.Shop
 	t      *testing.T
-	stripe *server
+	stripe *stripetest.Server
 	config stripe.Config
 }
 
 func start(t *testing.T, meter string) *fixture {
 	f := &fixture{t: t, Shop: billingtest.Open(t, "plans: {p: {}}\nmeters: {gb: {event: request, sum: gb}, peak: {event: request, max: gb}}")}
 	f.SetNow(at("2026-06-10T12:30:00Z"))
-	f.stripe = startServer(t, f.Now)
-	f.config = stripe.Config{Key: key, URL: f.stripe.url, Meters: map[string]string{meter: "units"}, Customers: file(t, "account,customer\na,cus_a\n")}
+	f.stripe = stripetest.Start(t, f.Now)
+	f.config = stripe.Config{Key: stripetest.Key, URL: f.stripe.URL, Meters: map[string]string{meter: "units"}, Customers: file(t, "account,customer\na,cus_a\n")}
 	return f
 }
 
@@ -67,20 +70,20 @@ func TestEachHourIsSentOnceAndTheRestIsReported(t *testing.T) {
 		use("a", "2026-04-01", 100), use("a", "2026-05-06T12:00:00Z", 200), use("unmapped", "2026-06-01", 9), use("cus_missing", "2026-06-01", 8))
 	const findings = ` ["a too_old 100" "a too_old 200" "cus_missing no_customer 8" "unmapped no_customer 9"]`
 	expect.Equal(t, "a dry run", f.push(true), "3"+findings)
-	expect.Equal(t, "sent by it", f.stripe.total("cus_a"), 0)
-	f.stripe.fail("429")
+	expect.Equal(t, "sent by it", f.stripe.Total("cus_a"), 0)
+	f.stripe.Fail("429")
 	expect.Equal(t, "a push", f.push(false), "3"+findings)
 	expect.Equal(t, "another", f.push(false), "0"+findings)
 
 	f.Record(use("a", "2026-06-09T10:20:00Z", 2))
 	expect.Equal(t, "after a late event", f.push(false), "1"+findings)
 	hour := at("2026-06-09T10:00:00Z").Unix()
-	expect.Equal(t, "its hour", f.stripe.between("cus_a", hour, hour+1), 9)
+	expect.Equal(t, "its hour", f.stripe.Between("cus_a", hour, hour+1), 9)
 
 	f.SetNow(at("2026-08-01"))
 	f.config.Since = at("2026-06-02")
 	expect.Equal(t, "once what was sent is old", f.push(false), "0 []")
-	expect.Equal(t, "in all", f.stripe.total("cus_a"), 14)
+	expect.Equal(t, "in all", f.stripe.Total("cus_a"), 14)
 }
 
 func TestWhatCreditsPaidForIsNotSent(t *testing.T) {
@@ -90,7 +93,53 @@ func TestWhatCreditsPaidForIsNotSent(t *testing.T) {
 	paid.Limit = "prepaid:cu"
 	f.Record(use("a", "2026-06-09T10:10:00Z", 3), paid)
 	expect.Equal(t, "a push", f.push(false), "1 []")
-	expect.Equal(t, "sent", f.stripe.total("cus_a"), 3)
+	expect.Equal(t, "sent", f.stripe.Total("cus_a"), 3)
+}
+
+func TestAPushOutlivesItsFirstRawEvents(t *testing.T) {
+	t.Parallel()
+	f := start(t, "gb")
+	f.Register("a", at("2026-01-01"), accounts.Terms{Plan: "p"})
+	f.TopUp("a", accounts.TopUp{Meter: "gb", Amount: 40, At: at("2026-01-01")})
+	all := []events.Event{use("a", "2026-01-09", 1), use("a", "2026-06-09", 1), use("a", "2026-06-09", 1)}
+	for i := range all {
+		all[i].Fields = []events.Field{{Name: "gb", Value: "5"}}
+	}
+	all[2].Limit = "prepaid:gb"
+	f.Record(all...)
+	expect.NoError(t, f.Ledger.Expire(t.Context(), at("2026-03-01"), ledger.MetersOf(f.Policies[0].Policy)))
+	expect.Equal(t, "a push", f.push(false), "1 []")
+	expect.Equal(t, "sent", f.stripe.Total("cus_a"), 5)
+}
+
+func TestOutsideEventsArePrepaidOrBilledAndNeverBoth(t *testing.T) {
+	t.Parallel()
+	f := start(t, "minutes")
+	f.Policies[0] = billingtest.Policy(t, "2020-01-01", `
+meters: {minutes: {event: job, sum: n}}
+plans:
+  payg: {price: {currency: USD, charges: [{meter: minutes, unit: 1}]}}
+  prepaid: {prepaid: [minutes]}
+  bare: {}`)
+	for _, change := range [][2]string{{"2026-06-01", "payg"}, {"2026-06-09T10:20:00Z", "prepaid"}, {"2026-06-09T10:40:00Z", "bare"}} {
+		f.Register("a", at(change[0]), accounts.Terms{Plan: change[1]})
+	}
+	f.TopUp("a", accounts.TopUp{Meter: "minutes", Amount: 1, Sole: "bare", At: at("2026-06-09T10:50:00.5Z")})
+	f.Report("a", "job", map[string]string{
+		"2026-06-09T10:10:00Z": "1", "2026-06-09T10:30:00Z": "20", "2026-06-09T10:45:00Z": "300", "2026-06-09T10:50:00Z": "4000",
+	})
+	expect.Equal(t, "a push", f.push(false), "1 []")
+	hour := at("2026-06-09T10:00:00Z").Unix()
+	expect.Equal(t, "sent", f.stripe.Between("cus_a", hour, hour+1), 301)
+	expect.Equal(t, "another", f.push(false), "0 []")
+
+	s, err := f.Statement(t.Context(), "a", "2026-06")
+	expect.NoError(t, err)
+	var lines []string
+	for _, l := range s.Lines {
+		lines = append(lines, l.Kind+" "+l.Quantity+" "+l.Amount)
+	}
+	expect.Equal(t, "the statement", strings.Join(lines, ", "), "prepaid 20 0, prepaid 4000 0, usage 1 1.00")
 }
 
 func TestACrashAfterSendingBillsOnce(t *testing.T) {
@@ -103,22 +152,22 @@ func TestACrashAfterSendingBillsOnce(t *testing.T) {
 		repeats int
 	}{{"drop", time.Minute, 1}, {"lose", time.Minute, 1}, {"drop", 72 * time.Hour, 1}, {"lose", 72 * time.Hour, 1}} {
 		f.Record(use("a", "2026-06-09T10:00:00Z", 5), use("a", "2026-06-09T11:00:00Z", 1))
-		f.stripe.fail(c.fault)
-		if got := f.push(false); !strings.HasPrefix(got, "call Stripe") || strings.Contains(got, key) {
+		f.stripe.Fail(c.fault)
+		if got := f.push(false); !strings.HasPrefix(got, "call Stripe") || strings.Contains(got, stripetest.Key) {
 			t.Errorf("the push that fails: %s", got)
 		}
 		f.Record(use("a", "2026-06-09T10:00:00Z", 2))
 		f.SetNow(f.Now().Add(c.wait))
 		expect.Contains(t, "the rerun", f.push(false), " []")
 		want += 8
-		expect.Equal(t, fmt.Sprint("billed after ", c), f.stripe.total("cus_a"), want)
-		expect.Equal(t, "repeats refused", f.stripe.repeats, c.repeats)
+		expect.Equal(t, fmt.Sprint("billed after ", c), f.stripe.Total("cus_a"), want)
+		expect.Equal(t, "repeats refused", f.stripe.Repeats(), c.repeats)
 	}
 
 	f.Record(use("a", "2026-06-09T10:00:00Z", 5))
-	f.stripe.fail("drop")
+	f.stripe.Fail("drop")
 	f.push(false)
-	f.stripe.events = append(f.stripe.events, meterEvent{"cus_a", at("2026-06-09T10:30:00Z").Unix(), 1000})
+	f.stripe.Add("cus_a", at("2026-06-09T10:30:00Z"), 1000)
 	f.SetNow(f.Now().Add(72 * time.Hour))
 	expect.Equal(t, "with another sender's event in the hour", f.push(false), `0 ["a uncertain 5"]`)
 }
@@ -133,11 +182,11 @@ func TestFractionsAreCarriedAndDecreasesSent(t *testing.T) {
 	}
 	f.Record(gb("2026-06-09T01:00:00Z", "0.6"), gb("2026-06-09T02:00:00Z", "0.6"), gb("2026-06-09T03:00:00Z", "5"))
 	expect.Equal(t, "a push", f.push(false), `2 ["a fraction 0.2"]`)
-	expect.Equal(t, "sent", f.stripe.total("cus_a"), 6)
+	expect.Equal(t, "sent", f.stripe.Total("cus_a"), 6)
 
 	f.Policies = append(f.Policies, billingtest.Policy(t, "2026-06-10", "plans: {p: {}}\nmeters: {gb: {event: request, sum: gb, where: {model: x}}}"))
 	expect.Equal(t, "with the usage gone", f.push(false), "2 []")
-	expect.Equal(t, "sent", f.stripe.total("cus_a"), 0)
+	expect.Equal(t, "sent", f.stripe.Total("cus_a"), 0)
 
 	f.Policies = f.Policies[:1]
 	for want, change := range map[string]func(*stripe.Config){
@@ -160,7 +209,7 @@ func TestTheFileOfCustomers(t *testing.T) {
 		"account,customer\na,a@example.com":   "not a Stripe id",
 		"account,customer\n1.23457E+15,cus_a": "rounded",
 	} {
-		err := stripe.Config{Key: key, Meters: map[string]string{"cu": "units"}, Customers: file(t, text)}.Check()
+		err := stripe.Config{Key: stripetest.Key, Meters: map[string]string{"cu": "units"}, Customers: file(t, text)}.Check()
 		if want == "" {
 			expect.NoError(t, err)
 		} else if !errors.As(err, new(stripe.SetupError)) || !strings.Contains(err.Error(), want) {

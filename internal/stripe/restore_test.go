@@ -34,16 +34,15 @@ func TestARestoreBillsNothingTwiceAndTakesNothingBack(t *testing.T) {
 	f.SetNow(old.Now())
 	const surplus = ` ["a surplus -4" "a surplus -7"]`
 	expect.Equal(t, "a dry run", f.push(true), "1"+surplus)
-	f.stripe.fail("drop")
+	f.stripe.Fail("drop")
 	expect.Contains(t, "a push that is cut short", f.push(false), "call Stripe")
 	expect.Equal(t, "the rerun", f.push(false), "1"+surplus)
 	expect.Equal(t, "another", f.push(false), "0"+surplus)
-	expect.Equal(t, "billed", f.stripe.total("cus_a"), 21)
+	expect.Equal(t, "billed", f.stripe.Total("cus_a"), 21)
 
 	f.Record(use("a", "2026-06-10T12:10:00Z", 7), use("a", "2026-06-12T12:00:00Z", 1))
 	expect.Equal(t, "with a lost event back, and a new one", f.push(false), `1 ["a surplus -4"]`)
-	expect.Equal(t, "billed", f.stripe.total("cus_a"), 22)
-
+	expect.Equal(t, "billed", f.stripe.Total("cus_a"), 22)
 }
 
 func TestAnEventAfterARestoreIsNoRepeat(t *testing.T) {
@@ -54,7 +53,7 @@ func TestAnEventAfterARestoreIsNoRepeat(t *testing.T) {
 	f := old.restore(old.Now(), first, use("a", "2026-06-10T11:20:00Z", 5))
 	f.SetNow(f.Now().Add(time.Hour))
 	expect.Equal(t, "a push", f.push(false), "1 []")
-	expect.Equal(t, "billed", f.stripe.total("cus_a"), 10)
+	expect.Equal(t, "billed", f.stripe.Total("cus_a"), 10)
 }
 
 func TestARestoreKeepsFormerCustomersAndLaterDecreases(t *testing.T) {
@@ -75,5 +74,5 @@ func TestARestoreKeepsFormerCustomersAndLaterDecreases(t *testing.T) {
 	expect.Equal(t, "after the restore", f.push(false), "0 []")
 	f.Policies = append(f.Policies, billingtest.Policy(t, "2026-06-10", "plans: {p: {}}\nmeters: {gb: {event: request, sum: gb, where: {model: x}}}"))
 	expect.Equal(t, "with the usage gone", f.push(false), "2 []")
-	expect.Equal(t, "billed", f.stripe.total("cus_a")+f.stripe.total("cus_b"), 0)
+	expect.Equal(t, "billed", f.stripe.Total("cus_a")+f.stripe.Total("cus_b"), 0)
 }

@@ -13,9 +13,7 @@ import (
 
 	"github.com/weirmeter/weir/internal/billing"
 	"github.com/weirmeter/weir/internal/bus"
-	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/ledger"
-	"github.com/weirmeter/weir/pkg/policy"
 )
 
 // parallel is how many accounts are sent at once. One account's events go one at a time, as Stripe requires.
@@ -37,48 +35,34 @@ type run struct {
 	report *PushReport
 }
 
-// usage returns each account's use by the start of each window, less what credits paid for.
-func (r *run) usage(ctx context.Context, ids []string, from, to int64, window ledger.Window) (map[string]map[int64]decimal.Decimal, error) {
-	usage := map[string]map[int64]decimal.Decimal{}
-	if from >= to {
-		return usage, nil
-	}
-	q := ledger.Query{Meter: r.meter, Meters: r.terms.Latest().Meters, From: time.Unix(from, 0), To: time.Unix(to, 0), Window: window}
-	if ids != nil {
-		q.Filters = map[string][]string{"account": ids}
-	}
-	if m := q.Meters[r.meter]; m == nil || m.Event == policy.RequestEvent {
-		q.GroupBy = []string{"limit"}
-	}
-	return usage, billing.EachAccount(ctx, r.books.Ledger, q, func(id string, row ledger.Row) {
-		if charges.Prepaid(row.Group["limit"], r.meter) {
-			return
-		}
-		if usage[id] == nil {
-			usage[id] = map[int64]decimal.Decimal{}
-		}
-		usage[id][row.Start.Unix()] = usage[id][row.Start.Unix()].Add(row.Value)
-	})
-}
-
 func (r *run) run(ctx context.Context) error {
-	totals, err := r.usage(ctx, nil, r.since, r.end, ledger.None)
-	if err != nil {
-		return err
-	}
 	// An account with no usage left may have had all of it voided.
-	ids := slices.AppendSeq(slices.Collect(maps.Keys(totals)), maps.Keys(r.customers))
+	ids := slices.Collect(maps.Keys(r.customers))
 	for _, a := range r.terms.Accounts() {
 		ids = append(ids, a.ID)
 	}
-	slices.Sort(ids)
-	ids = slices.DeleteFunc(slices.Compact(ids), func(id string) bool {
-		if r.customer(id) == "" && totals[id] != nil && !r.free(id) {
-			r.find(NoCustomer, id, r.since, r.end, totals[id][r.since], "add the account to the file of --stripe-customers")
+	var unmapped []string
+	err := billing.EachAccount(ctx, r.books.Ledger, r.query(time.Unix(r.since, 0), time.Unix(r.end, 0), ledger.None), func(id string, _ ledger.Row) {
+		if ids = append(ids, id); r.customer(id) == "" && !r.free(id) {
+			unmapped = append(unmapped, id)
 		}
-		return r.customer(id) == ""
 	})
-	for page := range billing.Pages(ids) {
+	if err != nil {
+		return err
+	}
+	for page := range billing.Pages(unmapped) {
+		unsent, err := r.usage(ctx, page, r.since, r.end, ledger.None)
+		if err != nil {
+			return err
+		}
+		for _, id := range page {
+			if n := unsent[id][r.since]; !n.IsZero() {
+				r.find(NoCustomer, id, r.since, r.end, n, "add the account to the file of --stripe-customers")
+			}
+		}
+	}
+	slices.Sort(ids)
+	for page := range billing.Pages(slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return r.customer(id) == "" })) {
 		if err := r.page(ctx, page); err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/billing"
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/cloudevent"
 	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/ledger"
 	"github.com/weirmeter/weir/internal/natsd/natstest"
@@ -99,6 +100,32 @@ func (s *Shop) Register(id string, since time.Time, terms accounts.Terms) {
 		s.accounts[id] = &accounts.Account{ID: id}
 	}
 	s.accounts[id].History = append(s.accounts[id].History, accounts.Version{Since: since, Terms: terms})
+}
+
+// TopUp adds credits to a registered account.
+func (s *Shop) TopUp(id string, up accounts.TopUp) {
+	s.accounts[id].TopUps = append(s.accounts[id].TopUps, up)
+}
+
+// Report puts in the ledger an outside event at each time, with its value in the field n.
+func (s *Shop) Report(account, eventType string, values map[string]string) {
+	s.t.Helper()
+	var batch []cloudevent.Event
+	for when, n := range values {
+		batch = append(batch, cloudevent.Event{
+			Source: account, ID: when, Type: eventType, Account: account, Time: At(when), Fields: []events.Field{{Name: "n", Value: n}},
+		})
+	}
+	registry, err := accounts.OpenRegistry(s.t.Context(), s.Bus, zerolog.Nop())
+	expect.NoError(s.t, err)
+	defer registry.Close()
+	ctx, stop := context.WithCancel(s.t.Context())
+	var intake sync.WaitGroup
+	defer intake.Wait()
+	defer stop()
+	intake.Go(func() { ledger.NewIntake(s.Ledger, s.Bus, registry.Mirror).Run(ctx) })
+	expect.NoError(s.t, ledger.PublishEvents(ctx, s.Bus, batch))
+	expect.NoError(s.t, s.Bus.AwaitOutside(ctx))
 }
 
 // Publish puts events in the log.

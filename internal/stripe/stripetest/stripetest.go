@@ -1,4 +1,5 @@
-package stripe_test
+// Package stripetest stands in for Stripe on loopback. Its meter with the event name units sums, and calls counts.
+package stripetest
 
 import (
 	"encoding/json"
@@ -12,16 +13,17 @@ import (
 	"time"
 )
 
-const key = "rk_live_local0only"
+// Key is the only one that a Server takes.
+const Key = "rk_live_local0only"
 
 type meterEvent struct {
 	customer         string
 	timestamp, value int64
 }
 
-// A server enforces Stripe's documented rules for meter events, and forgets an identifier as early as those allow.
-type server struct {
-	url string
+// A Server enforces Stripe's documented rules for meter events, and forgets an identifier as early as those allow.
+type Server struct {
+	URL string
 	t   *testing.T
 	now func() time.Time
 
@@ -31,12 +33,12 @@ type server struct {
 	busy        map[string]bool
 	calls       []time.Time
 	repeats     int
-	// fault, if set, is the answer to the next event: "lose" it, "drop" the answer to it, or "429".
-	fault string
+	fault       string
 }
 
-func startServer(t *testing.T, now func() time.Time) *server {
-	s := &server{t: t, now: now, identifiers: map[string]time.Time{}, busy: map[string]bool{}}
+// Start serves until the test ends, by the clock given.
+func Start(t *testing.T, now func() time.Time) *Server {
+	s := &Server{t: t, now: now, identifiers: map[string]time.Time{}, busy: map[string]bool{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /v1/billing/meters", func(w http.ResponseWriter, _ *http.Request) {
 		const meter = `{"id": "mtr_%s", "event_name": %[1]q, "default_aggregation": {"formula": %q},
@@ -63,20 +65,20 @@ func startServer(t *testing.T, now func() time.Time) *server {
 		limit, _ := strconv.Atoi(r.FormValue("limit"))
 		var page []string
 		for ; from < to && len(page) < min(limit, 100); from += 3600 {
-			page = append(page, fmt.Sprintf(`{"id": "%d", "start_time": %[1]d, "aggregated_value": %d}`, from, s.between(r.FormValue("customer"), from, from+3600)))
+			page = append(page, fmt.Sprintf(`{"id": "%d", "start_time": %[1]d, "aggregated_value": %d}`, from, s.Between(r.FormValue("customer"), from, from+3600)))
 		}
 		fmt.Fprintf(w, `{"data": [%s], "has_more": %t}`, strings.Join(page, ","), from < to)
 	})
 	mux.HandleFunc("POST /v1/billing/meter_events", s.create)
 	listening := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if got := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "); got != key {
+		if got := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "); got != Key {
 			refuse(w, http.StatusUnauthorized, "Invalid API Key provided: "+got)
 			return
 		}
 		mux.ServeHTTP(w, r)
 	}))
 	t.Cleanup(listening.Close)
-	s.url = listening.URL
+	s.URL = listening.URL
 	return s
 }
 
@@ -85,7 +87,7 @@ func refuse(w http.ResponseWriter, status int, message string) {
 	_ = json.NewEncoder(w).Encode(map[string]any{"error": map[string]string{"type": "invalid_request_error", "message": message}})
 }
 
-func (s *server) create(w http.ResponseWriter, r *http.Request) {
+func (s *Server) create(w http.ResponseWriter, r *http.Request) {
 	id, customer, now := r.FormValue("identifier"), r.FormValue("payload[who]"), s.now()
 	timestamp, _ := strconv.ParseInt(r.FormValue("timestamp"), 10, 64)
 	value, notWhole := strconv.ParseInt(r.FormValue("payload[value]"), 10, 64)
@@ -111,7 +113,7 @@ func (s *server) create(w http.ResponseWriter, r *http.Request) {
 		s.repeats++
 		refuse(w, http.StatusBadRequest, "An event already exists with identifier "+id+".")
 	case fault == "lose":
-		refuse(w, http.StatusInternalServerError, "Something went wrong for "+key)
+		refuse(w, http.StatusInternalServerError, "Something went wrong for "+Key)
 	default:
 		s.identifiers[id], s.events = now, append(s.events, meterEvent{customer, timestamp, value})
 		if fault == "drop" {
@@ -122,7 +124,8 @@ func (s *server) create(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *server) between(customer string, from, to int64) (sum int64) {
+// Between sums a customer's events in a range of Unix seconds.
+func (s *Server) Between(customer string, from, to int64) (sum int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, e := range s.events {
@@ -133,10 +136,26 @@ func (s *server) between(customer string, from, to int64) (sum int64) {
 	return sum
 }
 
-func (s *server) total(customer string) int64 { return s.between(customer, 0, 1<<62) }
+// Total sums all of a customer's events.
+func (s *Server) Total(customer string) int64 { return s.Between(customer, 0, 1<<62) }
 
-func (s *server) fail(fault string) {
+// Fail sets the answer to the next event: "lose" it, "drop" the answer to it, or "429".
+func (s *Server) Fail(fault string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.fault = fault
+}
+
+// Repeats counts the events that were refused for a known identifier.
+func (s *Server) Repeats() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.repeats
+}
+
+// Add stores an event from another sender.
+func (s *Server) Add(customer string, at time.Time, value int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.events = append(s.events, meterEvent{customer, at.Unix(), value})
 }
