@@ -88,6 +88,11 @@ func TestFOCUSRows(t *testing.T) {
 	for _, kind := range []string{billing.Unpriced, billing.Prepaid} {
 		s.Lines = append(slices.Clip(s.Lines), billing.Line{Kind: kind, Start: june, End: july, Meter: "cu", Quantity: "1", Amount: "0"})
 	}
+	for _, size := range []string{"100", "0.5"} {
+		s.Lines = append(s.Lines, billing.Line{
+			Kind: billing.Usage, Start: june, End: july, Quantity: "201", Tiers: []billing.Step{{Quantity: "2", Size: size}}, Currency: "USD", Amount: "10.00",
+		})
+	}
 	one := func(yield func(*billing.Statement, error) bool) { yield(&s, nil) }
 	var got []string
 	for line := range strings.Lines(written(t, export.FOCUS(one, "Acme", "RPC"), export.JSONL)) {
@@ -98,11 +103,13 @@ func TestFOCUSRows(t *testing.T) {
 				t.Errorf("%s is missing from %s", name, line)
 			}
 		}
-		got = append(got, fmt.Sprintln(row["ChargeCategory"], row["ChargeClass"], row["ChargePeriodStart"], row["PricingQuantity"] != nil, row["PricingUnit"], row["ConsumedUnit"]))
+		got = append(got, fmt.Sprintln(row["ChargeCategory"], row["ChargeClass"], row["ChargePeriodStart"], row["PricingQuantity"], row["PricingUnit"], row["ConsumedUnit"]))
 	}
-	expect.Equal(t, "the rows", strings.Join(got, ""), `Purchase <nil> 2026-06-01T00:00:00Z true Months <nil>
-Usage <nil> 2026-06-01T00:00:00Z true Units Units
-Usage Correction 2026-05-01T00:00:00Z false <nil> <nil>
+	expect.Equal(t, "the rows", strings.Join(got, ""), `Purchase <nil> 2026-06-01T00:00:00Z 1 Months <nil>
+Usage <nil> 2026-06-01T00:00:00Z 12345678901234567890.000000000000000001 Units Units
+Usage Correction 2026-05-01T00:00:00Z <nil> <nil> <nil>
+Usage <nil> 2026-06-01T00:00:00Z 2 100 Units Units
+Usage <nil> 2026-06-01T00:00:00Z 2 Packages Units
 `)
 }
 

@@ -3,6 +3,7 @@ package export
 import (
 	"cmp"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/weirmeter/weir/internal/billing"
@@ -34,7 +35,8 @@ func FOCUS(statements iter.Seq2[*billing.Statement, error], provider, service st
 			case billing.Base:
 				category, frequency, priced, pricedUnit = "Purchase", "Recurring", cmp.Or(l.Share, "1"), "Months"
 			case billing.Usage:
-				priced, pricedUnit, consumedUnit = l.Quantity, "Units", "Units"
+				priced, pricedUnit = pricing(l)
+				consumedUnit = "Units"
 			case billing.Adjustment: // Only usage changes after a close.
 				class = "Correction"
 			}
@@ -51,4 +53,15 @@ func FOCUS(statements iter.Seq2[*billing.Statement, error], provider, service st
 		}
 		return rows
 	})
+}
+
+// pricing gives a usage line's quantity in what its price is for. FOCUS names a block of units only by a whole number.
+func pricing(l billing.Line) (quantity, unit string) {
+	if len(l.Tiers) == 0 || l.Tiers[0].Size == "" {
+		return l.Quantity, "Units"
+	}
+	if packages := l.Tiers[0]; !strings.Contains(packages.Size, ".") {
+		return packages.Quantity, packages.Size + " Units"
+	}
+	return l.Tiers[0].Quantity, "Packages"
 }
