@@ -150,8 +150,11 @@ func (r *Restore) acknowledge(ctx context.Context, config jetstream.ConsumerConf
 	c, err := r.stream.CreateOrUpdateConsumer(ctx, config)
 	for err == nil {
 		var info *jetstream.ConsumerInfo
-		if info, err = c.Info(ctx); err != nil || info.NumPending == 0 && info.NumAckPending == 0 {
+		if info, err = c.Info(ctx); err != nil {
 			break
+		}
+		if n, err := unacknowledged(ctx, r.stream, info); err != nil || n == 0 {
+			return err
 		}
 		var batch jetstream.MessageBatch
 		if batch, err = c.FetchNoWait(pageMessages / 4); err == nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/natsd"
 	"github.com/weirmeter/weir/internal/natsd/natstest"
 )
@@ -24,7 +25,7 @@ import (
 func connect(t *testing.T, o bus.Options) *bus.Bus {
 	t.Helper()
 	b, err := bus.Connect(patient(t), o)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(b.Close)
 	return b
 }
@@ -32,7 +33,7 @@ func connect(t *testing.T, o bus.Options) *bus.Bus {
 func embedded(t *testing.T, o natsd.Options) *natsd.Server {
 	t.Helper()
 	s, err := natsd.Start(patient(t), o)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(s.Close)
 	return s
 }
@@ -106,7 +107,7 @@ func TestAStalledConnectionIsReplaced(t *testing.T) {
 	t.Parallel()
 	relay := &staller{server: embedded(t, natsd.Options{Dir: t.TempDir()})}
 	b := connect(t, bus.Options{InProcess: relay})
-	must(t, b.Setup(patient(t)))
+	expect.NoError(t, b.Setup(patient(t)))
 	expect := follow(t, b, 0)
 	publish(t, b, 1, 2)
 	expect(1, 2)
@@ -139,7 +140,7 @@ func TestAFullLogRefusesBatchesAndCanStillBeTrimmed(t *testing.T) {
 	const store = 32 << 20
 	ctx, s := patient(t), embedded(t, natsd.Options{Dir: t.TempDir(), MaxStoreBytes: store})
 	b := connect(t, bus.Options{InProcess: s})
-	must(t, b.Setup(ctx))
+	expect.NoError(t, b.Setup(ctx))
 	batch, stored := make([]byte, 512<<10), uint64(0)
 	for b.PublishBatch(7, stored+1, batch)(ctx) == nil {
 		stored++
@@ -151,19 +152,19 @@ func TestAFullLogRefusesBatchesAndCanStillBeTrimmed(t *testing.T) {
 		t.Error("the log was shrunk below what it holds")
 	}
 	registry, err := b.Registry(ctx)
-	must(t, err)
+	expect.NoError(t, err)
 	_, err = registry.Put(ctx, "key", batch)
-	must(t, err)
+	expect.NoError(t, err)
 
 	r, err := b.LogReader(ctx)
-	must(t, err)
+	expect.NoError(t, err)
 	for _, m := range fetch(t, r, int(stored)) {
-		must(t, m.Ack())
+		expect.NoError(t, m.Ack())
 	}
 	awaitLag(t, r, 0)
-	must(t, b.SetReconciled(ctx, stored))
-	must(t, b.Trim(ctx))
-	must(t, b.PublishBatch(7, stored+1, batch)(ctx))
+	expect.NoError(t, b.SetReconciled(ctx, stored))
+	expect.NoError(t, b.Trim(ctx))
+	expect.NoError(t, b.PublishBatch(7, stored+1, batch)(ctx))
 	if last, err := b.LastSeq(ctx); err != nil || last != stored+1 {
 		t.Errorf("LastSeq = %d, %v; want %d", last, err, stored+1)
 	}

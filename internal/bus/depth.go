@@ -33,7 +33,7 @@ func (b *Bus) LogDepth(ctx context.Context) (Depth, error) {
 		return Depth{}, fmt.Errorf("measure the log: %w", err)
 	}
 	d, writers := depthOf(s.CachedInfo()), c.CachedInfo()
-	if d.Waiting = writers.NumPending + uint64(writers.NumAckPending); d.Waiting == 0 {
+	if d.Waiting = unwritten(writers, s.CachedInfo().State.LastSeq); d.Waiting == 0 {
 		return d, nil
 	}
 	oldest, err := s.GetMsg(ctx, max(writers.AckFloor.Stream+1, s.CachedInfo().State.FirstSeq))

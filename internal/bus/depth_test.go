@@ -1,6 +1,7 @@
 package bus_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/weirmeter/weir/internal/expect"
@@ -34,4 +35,24 @@ func TestDepthCountsWhatTheLedgerLacks(t *testing.T) {
 		}
 		return err == nil && log.Waiting == 0 && log.Age == 0
 	})
+}
+
+func TestWhatWasJustStoredIsWaiting(t *testing.T) {
+	b, ctx := natstest.Start(t).Connect(), t.Context()
+	queue, err := b.WebhookQueue(ctx)
+	expect.NoError(t, err)
+	for n := range uint64(100) {
+		expect.NoError(t, b.PublishBatch(1, n, []byte("batch"))(ctx))
+		log, err := b.LogDepth(ctx)
+		expect.NoError(t, err)
+		expect.Equal(t, "batches", log.Waiting, n+1)
+
+		expect.NoError(t, b.QueueWebhook(ctx, fmt.Sprint(n), nil))
+		waiting, err := b.WebhooksWaiting(ctx)
+		expect.NoError(t, err)
+		expect.Equal(t, "webhooks", waiting, 1)
+		m, err := queue.Next()
+		expect.NoError(t, err)
+		expect.NoError(t, m.DoubleAck(ctx))
+	}
 }

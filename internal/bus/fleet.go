@@ -94,15 +94,3 @@ func (b *Bus) askReconciler(ctx context.Context, timeout time.Duration, subject 
 
 // Sync returns once the server has everything that was sent before it.
 func (b *Bus) Sync() error { return b.nc.FlushTimeout(stallTimeout) }
-
-// LogSpan returns the places of the oldest and newest messages that the log holds. An empty log has first > last.
-func (b *Bus) LogSpan(ctx context.Context) (first, last uint64, err error) {
-	err = retry(ctx, func(ctx context.Context) error {
-		s, err := b.js.Stream(ctx, LogStream)
-		if err == nil {
-			first, last = s.CachedInfo().State.FirstSeq, s.CachedInfo().State.LastSeq
-		}
-		return err
-	})
-	return first, last, err
-}

@@ -107,11 +107,26 @@ func (b *Bus) PublishBatch(boot, seq uint64, batch []byte) (wait func(context.Co
 	}
 }
 
-// LastSeq returns the place in the log of the newest message, trimmed or not, or 0 if there has been none.
+// LogSpan returns the places of the oldest and newest messages that the log holds. An empty log has first > last, or
+// both 0 if it is new. It waits out an absent server or leader until ctx ends.
+func (b *Bus) LogSpan(ctx context.Context) (first, last uint64, err error) {
+	err = retry(ctx, func(ctx context.Context) (err error) {
+		first, last, err = b.logSpan(ctx)
+		return err
+	})
+	return first, last, err
+}
+
+// LastSeq returns the place in the log of the newest message, trimmed or not, or 0 if there has been none. It asks once.
 func (b *Bus) LastSeq(ctx context.Context) (uint64, error) {
+	_, last, err := b.logSpan(ctx)
+	return last, err
+}
+
+func (b *Bus) logSpan(ctx context.Context) (first, last uint64, err error) {
 	s, err := b.js.Stream(ctx, LogStream)
 	if err != nil {
-		return 0, fmt.Errorf("read the log's state: %w", err)
+		return 0, 0, fmt.Errorf("read the log's state: %w", err)
 	}
-	return s.CachedInfo().State.LastSeq, nil
+	return s.CachedInfo().State.FirstSeq, s.CachedInfo().State.LastSeq, nil
 }

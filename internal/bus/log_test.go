@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/natsd/natstest"
 )
 
@@ -17,27 +18,11 @@ func patient(t *testing.T) context.Context {
 	return ctx
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, ok func() bool) {
-	t.Helper()
-	for ctx := patient(t); !ok(); time.Sleep(10 * time.Millisecond) {
-		if ctx.Err() != nil {
-			t.Fatal("never saw: " + what)
-		}
-	}
-}
-
 // publish stores batches from to to, each holding its own number, trying again as an edge would.
 func publish(t *testing.T, b *bus.Bus, from, to uint64) {
 	t.Helper()
 	for seq := from; seq <= to; seq++ {
-		eventually(t, "an acknowledgement", func() bool { return b.PublishBatch(7, seq, fmt.Append(nil, seq))(t.Context()) == nil })
+		expect.Eventually(t, "an acknowledgement", func() bool { return b.PublishBatch(7, seq, fmt.Append(nil, seq))(t.Context()) == nil })
 	}
 }
 
@@ -71,7 +56,7 @@ func follow(t *testing.T, b *bus.Bus, after uint64) (expect func(from, to uint64
 
 func fetch(t *testing.T, r *bus.LogReader, n int) (all []bus.Message) {
 	t.Helper()
-	eventually(t, "the messages", func() bool {
+	expect.Eventually(t, "the messages", func() bool {
 		got, err := r.Fetch(t.Context(), n-len(all))
 		if err != nil {
 			t.Log(err)
@@ -84,7 +69,7 @@ func fetch(t *testing.T, r *bus.LogReader, n int) (all []bus.Message) {
 
 func awaitLag(t *testing.T, r *bus.LogReader, want uint64) {
 	t.Helper()
-	eventually(t, fmt.Sprint("a lag of ", want), func() bool {
+	expect.Eventually(t, fmt.Sprint("a lag of ", want), func() bool {
 		lag, err := r.Lag(t.Context())
 		return err == nil && lag == want
 	})
@@ -95,7 +80,7 @@ func TestARepeatedBatchIsStoredOnce(t *testing.T) {
 	b := natstest.Start(t).Bus
 	publish(t, b, 1, 3)
 	publish(t, b, 2, 4)
-	must(t, b.Setup(patient(t)))
+	expect.NoError(t, b.Setup(patient(t)))
 	if last, err := b.LastSeq(t.Context()); last != 4 || err != nil {
 		t.Fatalf("LastSeq = %d, %v; want 4", last, err)
 	}
@@ -127,12 +112,12 @@ func TestWritersShareTheLogAndTrimWaitsForBothReaders(t *testing.T) {
 	t.Parallel()
 	s, ctx := natstest.Start(t), patient(t)
 	one, err := s.Bus.LogReader(ctx)
-	must(t, err)
+	expect.NoError(t, err)
 	two, err := s.Connect().LogReader(ctx)
-	must(t, err)
+	expect.NoError(t, err)
 	trimmedTo := func(first uint64) {
 		t.Helper()
-		must(t, s.Bus.Trim(ctx))
+		expect.NoError(t, s.Bus.Trim(ctx))
 		follow(t, s.Bus, 0)(first, 10)
 	}
 	publish(t, s.Bus, 1, 10)
@@ -143,18 +128,18 @@ func TestWritersShareTheLogAndTrimWaitsForBothReaders(t *testing.T) {
 			t.Fatalf("message %d is %d: %s", i+1, m.Seq, m.Data)
 		}
 		if m.Seq != 6 {
-			must(t, m.Ack())
+			expect.NoError(t, m.Ack())
 		}
 	}
 	awaitLag(t, one, 1)
 	trimmedTo(1)
-	must(t, s.Bus.SetReconciled(ctx, 3))
+	expect.NoError(t, s.Bus.SetReconciled(ctx, 3))
 	trimmedTo(4)
-	must(t, s.Bus.SetReconciled(ctx, 9))
+	expect.NoError(t, s.Bus.SetReconciled(ctx, 9))
 	trimmedTo(6)
 
-	must(t, messages[5].Nak())
-	must(t, fetch(t, one, 1)[0].Ack())
+	expect.NoError(t, messages[5].Nak())
+	expect.NoError(t, fetch(t, one, 1)[0].Ack())
 	awaitLag(t, one, 0)
 	trimmedTo(10)
 }
@@ -163,7 +148,7 @@ func TestAClusterLosesItsLeader(t *testing.T) {
 	t.Parallel()
 	c := natstest.StartCluster(t)
 	r, err := c.Bus.LogReader(patient(t))
-	must(t, err)
+	expect.NoError(t, err)
 	expect := follow(t, c.Connect(), 0)
 	publish(t, c.Bus, 1, 20)
 	expect(1, 20)

@@ -62,14 +62,19 @@ func (b *Bus) WebhookQueue(ctx context.Context) (jetstream.Consumer, error) {
 }
 
 // WebhooksWaiting counts the webhooks that are neither delivered nor given up.
-func (b *Bus) WebhooksWaiting(ctx context.Context) (uint64, error) {
-	c, err := b.js.Consumer(ctx, webhookStream, webhookConsumer)
-	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		return 0, nil
-	} else if err != nil {
+func (b *Bus) WebhooksWaiting(ctx context.Context) (n uint64, err error) {
+	var queue jetstream.Consumer
+	s, err := b.js.Stream(ctx, webhookStream)
+	if err == nil {
+		queue, err = s.Consumer(ctx, webhookConsumer)
+	}
+	if err == nil {
+		n, err = unacknowledged(ctx, s, queue.CachedInfo())
+	}
+	if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return 0, fmt.Errorf("read the queue of webhooks: %w", err)
 	}
-	return c.CachedInfo().NumPending + uint64(c.CachedInfo().NumAckPending), nil
+	return n, nil
 }
 
 // FailedWebhooks returns up to limit records that follow a place, oldest first, and the place of the last if more follow.

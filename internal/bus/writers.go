@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -143,17 +144,33 @@ func (b *Bus) AwaitLog(ctx context.Context) error {
 	}
 }
 
-// unwritten is 0 only once the writers have acknowledged every message up to last. It may count later ones too.
-// The server's NumPending will not do: it learns of a message only after the publisher has its acknowledgement.
 func (b *Bus) unwritten(ctx context.Context, last uint64) (uint64, error) {
 	// Consumer.Info would write to the consumer that Fetch is reading.
 	c, err := b.js.Consumer(ctx, LogStream, writersConsumer)
 	if err != nil {
 		return 0, fmt.Errorf("read the writers' progress: %w", err)
 	}
-	info := c.CachedInfo()
-	if info.AckFloor.Stream >= last {
+	return unwritten(c.CachedInfo(), last), nil
+}
+
+// unwritten is 0 only once the writers have acknowledged every message up to last. It may count later ones too.
+// The server's NumPending will not do: it learns of a message only after the publisher has its acknowledgement.
+func unwritten(writers *jetstream.ConsumerInfo, last uint64) uint64 {
+	if writers.AckFloor.Stream >= last {
+		return 0
+	}
+	return last - min(last, writers.Delivered.Stream) + uint64(writers.NumAckPending)
+}
+
+// unacknowledged counts the messages that a consumer, which may have a filter, has yet to acknowledge. It is 0 only if
+// there are none. Otherwise it may lack those of the last moment.
+func unacknowledged(ctx context.Context, s jetstream.Stream, c *jetstream.ConsumerInfo) (uint64, error) {
+	if n := c.NumPending + uint64(c.NumAckPending); n > 0 {
+		return n, nil
+	}
+	_, err := s.GetMsg(ctx, c.Delivered.Stream+1, jetstream.WithGetMsgSubject(cmp.Or(c.Config.FilterSubject, ">")))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return 0, nil
 	}
-	return last - min(last, info.Delivered.Stream) + uint64(info.NumAckPending), nil
+	return 1, err
 }
