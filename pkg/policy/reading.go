@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -44,13 +45,16 @@ func (m *Meter) text(eventType string, fields []events.Field) string {
 // for a huge one.
 const NumberPattern = `^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$`
 
+// largestNumber is the most that the ledger sums. It too compares as a float.
+const largestNumber = 1e30
+
 var fieldNumber = regexp.MustCompile(NumberPattern)
 
 // Value returns the number that an event gives the meter: its field, or 1 for a count. It is not ok if the event does
-// not match, or the field is missing or not a number.
+// not match, or the field is missing, not a number or above largestNumber.
 func (m *Meter) Value(eventType string, fields []events.Field) (value decimal.Decimal, ok bool) {
 	text := m.text(eventType, fields)
-	if !fieldNumber.MatchString(text) {
+	if n, _ := strconv.ParseFloat(text, 64); !fieldNumber.MatchString(text) || math.Abs(n) > largestNumber {
 		return decimal.Zero, false
 	}
 	value, err := decimal.NewFromString(text)

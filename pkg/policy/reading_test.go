@@ -15,7 +15,7 @@ func TestWhatAnEventAddsToALimit(t *testing.T) {
 	equal(t, "the burst of an override", l.Override(10).Burst, int64(14_000_000))
 	for value, want := range map[string]int64{
 		"3": 3_000_000, "0.1": 100_000, "-2.5": -2_500_000, "1e-6": 1, "0.0000005": 1, "0.0000004": 0, "": 0, "many": 0, "NaN": 0,
-		"1e999999999": 0, "9223372036854775807": meter.MaxAmount, "1e99": meter.MaxAmount, "-1e99": -meter.MaxAmount,
+		"1e999999999": 0, "9223372036854775807": meter.MaxAmount, "1e30": meter.MaxAmount, "-1e30": -meter.MaxAmount, "2e30": 0, "-1e99": 0,
 	} {
 		fields := []events.Field{{Name: "n", Value: value}, {Name: "tier", Value: "1.5"}}
 		equal(t, value, l.Reported("job", fields), want)
