@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/natsd/natstest"
 	"github.com/weirmeter/weir/pkg/events"
 )
@@ -70,9 +71,9 @@ func BenchmarkPipeline(b *testing.B) {
 		stop := run(b, w)
 		b.StartTimer()
 		for seq, data := range batches {
-			check(b, log.PublishBatch(7, uint64(seq+1), data)(b.Context()))
+			expect.NoError(b, log.PublishBatch(7, uint64(seq+1), data)(b.Context()))
 		}
-		check(b, w.Drain(b.Context()))
+		expect.NoError(b, w.Drain(b.Context()))
 		stop()
 	}
 	b.ReportMetric(float64(b.N**benchEvents)/b.Elapsed().Seconds(), "events/s")
@@ -86,7 +87,7 @@ func BenchmarkVisibility(b *testing.B) {
 	for seq := int64(1); b.Loop(); seq++ {
 		began := time.Now()
 		publish(b, log, events.Batch{Boot: 1, Seq: uint64(seq), Events: []events.Event{{Time: time.Now().UnixNano()}}})
-		eventually(b, "the event is counted", func() bool { return admitted(b, l) == seq })
+		expect.Eventually(b, "the event is counted", func() bool { return admitted(b, l) == seq })
 		waits = append(waits, time.Since(began))
 	}
 	slices.Sort(waits)
@@ -97,10 +98,10 @@ func BenchmarkVisibility(b *testing.B) {
 func filled(b *testing.B, span time.Duration) *Ledger {
 	l := migrated(b, chdbtest.DSN(b))
 	for load := range slices.Chunk(traffic(b, at("2024-06-01T00:00:00Z"), span), gatherEvents/benchBatch) {
-		check(b, l.insert(b.Context(), delivered(load)))
+		putEncoded(b, l, load)
 	}
-	check(b, l.RollUp(b.Context()))
-	eventually(b, "merges end", func() bool { return scalar[uint64](b, l, "SELECT count() FROM system.merges") == 0 })
+	expect.NoError(b, l.RollUp(b.Context()))
+	expect.Eventually(b, "merges end", func() bool { return scalar[uint64](b, l, "SELECT count() FROM system.merges") == 0 })
 	return l
 }
 
@@ -116,7 +117,7 @@ func BenchmarkDisk(b *testing.B) {
 func BenchmarkMonth(b *testing.B) {
 	l := filled(b, 30*24*time.Hour)
 	kolkata, err := time.LoadLocation("Asia/Kolkata")
-	check(b, err)
+	expect.NoError(b, err)
 	for _, zone := range []*time.Location{time.UTC, kolkata} {
 		from := time.Date(2024, 6, 1, 0, 0, 0, 0, zone)
 		for name, q := range map[string]Query{

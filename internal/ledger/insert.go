@@ -5,15 +5,49 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
+	"github.com/ClickHouse/ch-go/proto"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/weirmeter/weir/pkg/events"
 )
 
-// checkBatch returns why an encoded batch cannot be stored, or nil.
-func checkBatch(d *events.Decoder, data []byte) error {
-	if err := d.Reset(data); err != nil {
+// eventRows are rows for event_rows.
+type eventRows struct {
+	columns
+	decoder events.Decoder
+
+	time                                           *proto.ColDateTime64
+	boot, batch, requestID, ip, person, precedence proto.ColUInt64
+	position, status                               proto.ColUInt16
+	account, key                                   proto.ColStr
+	plan, route, method, call, limit               *nameColumn
+	shadow                                         *proto.ColArr[string]
+	outcome                                        proto.ColUInt8
+	billed                                         proto.ColBool
+	cu, reserved, throughput, micros               proto.ColInt64
+	subjects                                       pairColumns[uint64]
+	fields                                         pairColumns[string]
+}
+
+func newEventRows() *eventRows {
+	r := &eventRows{
+		time: newTimeColumn(), plan: newNameColumn(), route: newNameColumn(), method: newNameColumn(), call: newNameColumn(),
+		limit: newNameColumn(), shadow: newNameColumn().Array(),
+		subjects: newPairColumns(new(proto.ColUInt64)), fields: newPairColumns(new(proto.ColStr)),
+	}
+	r.columns = columns{
+		r.time, &r.boot, &r.batch, &r.position, &r.account, &r.key, r.plan, r.route, r.method, r.call, &r.status, r.limit, r.shadow,
+		&r.outcome, &r.billed, &r.cu, &r.reserved, &r.throughput, &r.micros, &r.requestID, &r.ip, &r.person,
+		r.subjects.names, r.subjects.values, r.fields.names, r.fields.values, &r.precedence,
+	}
+	return r
+}
+
+// add appends the events of an encoded batch that the log stored at some time. An error says why the batch cannot be
+// stored, and adds nothing.
+func (r *eventRows) add(batch []byte, logged time.Time) error {
+	d := &r.decoder
+	if err := d.Reset(batch); err != nil {
 		return err
 	}
 	first, last := firstTime.UnixNano(), lastTime.UnixNano()
@@ -23,104 +57,53 @@ func checkBatch(d *events.Decoder, data []byte) error {
 				i, time.Unix(0, e.Time).UTC().Format(time.RFC3339), firstTime.UTC().Year(), lastTime.Year()-1)
 		}
 	}
+	rank := precedence(logged)
+	for i, e := range d.Events() {
+		r.boot.Append(d.Boot)
+		r.batch.Append(d.Seq)
+		r.position.Append(uint16(i))
+		r.precedence.Append(rank)
+		r.addEvent(e)
+	}
 	return nil
 }
 
-// A delivery is an encoded batch, and when the log stored it.
-type delivery struct {
-	data   []byte
-	logged time.Time
-}
-
-// insert stores batches that have passed checkBatch, and returns once they are on disk. After an error any
-// part of them may be stored, now or later. Storing an event again changes no answer.
-func (l *Ledger) insert(ctx context.Context, batches []delivery) error {
-	return l.insertRows(ctx, render("insert_events.sql", nil), func(insert driver.Batch) error {
-		var d events.Decoder
-		r := newEventRow()
-		columns := insert.Columns()
-		for _, b := range batches {
-			if err := d.Reset(b.data); err != nil {
-				return err
-			}
-			r.boot, r.batch, r.precedence = d.Boot, d.Seq, precedence(b.logged)
-			for i, e := range d.Events() {
-				r.set(i, e)
-				if err := r.appendTo(columns); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	})
-}
-
-// An eventRow is a row of event_rows. The driver is given pointers into one, which spares an allocation for each value.
-type eventRow struct {
-	event       events.Event
-	time        time.Time
-	boot, batch uint64
-	position    uint16
-	outcome     uint8
-	duration    int64
-	precedence  uint64
-
-	subjectBy, fieldName, fieldValue []string
-	subjectHash                      []uint64
-
-	// values are in the order of insert_events.sql.
-	values []any
-}
-
-func newEventRow() *eventRow {
-	r := new(eventRow)
-	e := &r.event
-	r.values = []any{
-		&r.time, &r.boot, &r.batch, &r.position,
-		&e.Account, &e.KeyID, &e.Plan, &e.Route, &e.Method, &e.Call, &e.Status, &e.Limit, &e.Shadow,
-		&r.outcome, &e.Billed, &e.CU, &e.Reserved, &e.Throughput, &r.duration, &e.RequestID, &e.IP, &e.Person,
-		&r.subjectBy, &r.subjectHash, &r.fieldName, &r.fieldValue, &r.precedence,
-	}
-	return r
-}
-
-func (r *eventRow) set(position int, e *events.Event) {
-	r.event, r.time, r.position = *e, time.Unix(0, e.Time), uint16(position)
-	r.outcome, r.duration = uint8(e.Outcome), e.Duration.Microseconds()
-	r.subjectBy, r.subjectHash, r.fieldName, r.fieldValue = nil, nil, nil, nil
+func (r *eventRows) addEvent(e *events.Event) {
+	r.time.AppendRaw(proto.DateTime64(e.Time))
+	r.account.Append(e.Account)
+	r.key.Append(e.KeyID)
+	r.plan.Append(e.Plan)
+	r.route.Append(e.Route)
+	r.method.Append(e.Method)
+	r.call.Append(e.Call)
+	r.status.Append(e.Status)
+	r.limit.Append(e.Limit)
+	r.shadow.Append(e.Shadow)
+	r.outcome.Append(uint8(e.Outcome))
+	r.billed.Append(e.Billed)
+	r.cu.Append(e.CU)
+	r.reserved.Append(e.Reserved)
+	r.throughput.Append(e.Throughput)
+	r.micros.Append(e.Duration.Microseconds())
+	r.requestID.Append(e.RequestID)
+	r.ip.Append(e.IP)
+	r.person.Append(e.Person)
 	for _, s := range e.Subjects {
-		r.subjectBy, r.subjectHash = append(r.subjectBy, s.By), append(r.subjectHash, s.Hash)
+		r.subjects.add(s.By, s.Hash)
 	}
-	for _, f := range e.Fields {
-		r.fieldName, r.fieldValue = append(r.fieldName, f.Name), append(r.fieldValue, f.Value)
-	}
+	r.subjects.endRow()
+	appendFields(r.fields, e.Fields)
 }
 
-// scanned returns the event that was scanned into values. It is valid until the next scan.
-func (r *eventRow) scanned() *events.Event {
-	e := &r.event
-	e.Time, e.Outcome, e.Duration = r.time.UnixNano(), events.Outcome(r.outcome), time.Duration(r.duration)*time.Microsecond
-	e.Subjects, e.Fields = e.Subjects[:0], zipFields(e.Fields[:0], r.fieldName, r.fieldValue)
-	for i, by := range r.subjectBy {
-		e.Subjects = append(e.Subjects, events.Subject{By: by, Hash: r.subjectHash[i]})
-	}
-	return e
+// insertEvents is insertColumns for requests. Storing one again changes no answer.
+func (l *Ledger) insertEvents(ctx context.Context, r *eventRows) error {
+	return l.insertColumns(ctx, render("insert_events.sql", nil), r.columns)
 }
 
-func (r *eventRow) appendTo(columns []column.Interface) error {
-	for i, value := range r.values {
-		// The driver reads a pointer to a slice through reflection, and a slice directly.
-		switch slice := value.(type) {
-		case *[]string:
-			value = *slice
-		case *[]uint64:
-			value = *slice
-		}
-		if err := columns[i].AppendRow(value); err != nil {
-			return err
-		}
-	}
-	return nil
+type unreadable struct {
+	seq   uint64
+	data  []byte
+	cause error
 }
 
 // setAside keeps messages that cannot be read, so that the log can forget them.
@@ -133,10 +116,4 @@ func (l *Ledger) setAside(ctx context.Context, messages []unreadable) error {
 		}
 		return nil
 	})
-}
-
-type unreadable struct {
-	seq   uint64
-	data  []byte
-	cause error
 }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -35,6 +34,7 @@ type Intake struct {
 	book   *charges.Book
 	// sieve is nil until a round is large enough to need one.
 	sieve *sieve
+	rows  *outsideRows
 
 	kept, repeats, setAside atomic.Uint64
 }
@@ -49,7 +49,7 @@ type IntakeStats struct {
 
 // NewIntake returns an Intake for a migrated ledger and a bus whose Setup has run. A Writer must run too.
 func NewIntake(l *Ledger, b *bus.Bus, m *accounts.Mirror) *Intake {
-	return &Intake{ledger: l, bus: b, mirror: m, book: charges.NewBook(m)}
+	return &Intake{ledger: l, bus: b, mirror: m, book: charges.NewBook(m), rows: newOutsideRows()}
 }
 
 // Stats may be called at any time.
@@ -152,10 +152,8 @@ func (in *Intake) applyEvents(ctx context.Context, boot uint64, entries []entry)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(kept, func(r outsideRow) bool { return !r.stored }) {
-		if err := in.ledger.insertOutside(ctx, kept); err != nil {
-			return err
-		}
+	if err := in.ledger.insertOutside(ctx, kept, in.rows); err != nil {
+		return err
 	}
 	var (
 		waits   []func(context.Context) error

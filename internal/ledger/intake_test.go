@@ -31,11 +31,11 @@ plans:
 func limitedPipeline(t *testing.T) pipeline {
 	p := newPipeline(t)
 	rules, err := policy.Parse("policy.yaml", []byte(limitedPolicy))
-	check(t, err)
+	expect.NoError(t, err)
 	_, _, err = p.registry.SetPolicy(t.Context(), rules)
-	check(t, err)
+	expect.NoError(t, err)
 	_, _, err = p.registry.PutAccount(t.Context(), accounts.Patch{ID: "acme", Plan: "free"})
-	check(t, err)
+	expect.NoError(t, err)
 	return p
 }
 
@@ -46,7 +46,7 @@ func job(id, n string, when time.Time) cloudevent.Event {
 func (p pipeline) total(name string) string {
 	p.t.Helper()
 	rows, err := p.Usage(p.t.Context(), Query{Meter: name, Meters: testMeters, To: lastTime})
-	check(p.t, err)
+	expect.NoError(p.t, err)
 	return rows[0].Value.String()
 }
 
@@ -54,7 +54,7 @@ func (p pipeline) total(name string) string {
 func (p pipeline) charged(boot uint64) (sum int64, batches int) {
 	p.t.Helper()
 	last, err := p.bus.LastSeq(p.t.Context())
-	check(p.t, err)
+	expect.NoError(p.t, err)
 	ctx, cancel := context.WithCancel(p.t.Context())
 	defer cancel()
 	seen := map[[2]uint64]bool{}
@@ -63,7 +63,7 @@ func (p pipeline) charged(boot uint64) (sum int64, batches int) {
 			cancel()
 		}
 		b, err := events.Decode(data)
-		if check(p.t, err); seen[[2]uint64{b.Boot, b.Seq}] {
+		if expect.NoError(p.t, err); seen[[2]uint64{b.Boot, b.Seq}] {
 			return
 		}
 		if seen[[2]uint64{b.Boot, b.Seq}] = true; b.Boot == boot {
@@ -71,7 +71,7 @@ func (p pipeline) charged(boot uint64) (sum int64, batches int) {
 		}
 		if len(b.Charges) > 0 {
 			charges, err := new(bus.Codec).ReadCharges(b.Charges, nil)
-			check(p.t, err)
+			expect.NoError(p.t, err)
 			for _, c := range charges {
 				sum += c.Amount
 			}
@@ -82,9 +82,9 @@ func (p pipeline) charged(boot uint64) (sum int64, batches int) {
 
 func (p pipeline) backlog() (bus.Backlog, []bus.OutsideMessage) {
 	backlog, err := p.bus.Backlog(p.t.Context())
-	check(p.t, err)
+	expect.NoError(p.t, err)
 	messages, err := backlog.Read(p.t.Context(), roundMessages, roundBytes)
-	check(p.t, err)
+	expect.NoError(p.t, err)
 	return backlog, messages
 }
 
@@ -96,12 +96,12 @@ func TestCrashesAndAPausedIntakeChangeNothing(t *testing.T) {
 		return events.Batch{Boot: 1, Seq: seq, Events: []events.Event{{Time: now.UnixNano(), Account: "acme", Plan: "free", Status: 200, Billed: true, CU: cu}}}
 	}
 	void := func(id string) {
-		check(t, p.bus.PublishOutside(t.Context(), encodeVoid(Void{ID: id, Account: "acme", From: now, To: now.Add(1)})))
+		expect.NoError(t, p.bus.PublishOutside(t.Context(), encodeVoid(Void{ID: id, Account: "acme", From: now, To: now.Add(1)})))
 	}
 	publish(t, p.bus, request(1, 1000))
 	p.send(job("a", "1", now), job("b", "2", now), job("a", "500", now), job("c", "4", now.Add(1)))
 	p.send(job("b", "500", now.AddDate(0, -2, 0)), job("d", "8", now))
-	check(t, p.bus.PublishOutside(t.Context(), []byte{outsideVersion + 1, eventsKind}))
+	expect.NoError(t, p.bus.PublishOutside(t.Context(), []byte{outsideVersion + 1, eventsKind}))
 	void("first")
 	void("overlapping")
 	p.send(job("a", "500", now), job("late", "16", now))
@@ -110,24 +110,24 @@ func TestCrashesAndAPausedIntakeChangeNothing(t *testing.T) {
 
 	// One Intake dies in the middle of an insert, and another before it can report its charges.
 	kept, err := p.keep(t.Context(), backlog.Boot, []entry{readEntry(messages[0]), readEntry(messages[1])}, nil)
-	check(t, err)
-	check(t, p.insertOutside(t.Context(), kept[3:]))
-	check(t, p.insertOutside(t.Context(), kept[:1]))
+	expect.NoError(t, err)
+	expect.NoError(t, p.insertOutside(t.Context(), kept[3:], newOutsideRows()))
+	expect.NoError(t, p.insertOutside(t.Context(), kept[:1], newOutsideRows()))
 	p.start(2)
 	p.settle()
 
 	// A request is replayed from a spool, and a new one comes late. Then an Intake wakes with each message in hand.
 	publish(t, p.bus, request(1, 1000), request(2, 2000))
-	check(t, p.bus.AwaitLog(t.Context()))
-	check(t, p.insertOutside(t.Context(), kept))
+	expect.NoError(t, p.bus.AwaitLog(t.Context()))
+	expect.NoError(t, p.insertOutside(t.Context(), kept, newOutsideRows()))
 	for i := range messages {
 		_, err := p.intake().apply(t.Context(), backlog.Boot, messages[i:])
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	// This one was paused before it looked at the trail.
 	paused := *readEntry(messages[3]).void
 	paused.Made = messages[3].Stored
-	check(t, p.intake().voidRequests(t.Context(), &paused, new(tally)))
+	expect.NoError(t, p.intake().voidRequests(t.Context(), &paused, new(tally)))
 
 	expect.Equal(t, "tokens", p.total("tokens"), "20")
 	expect.Equal(t, "cu", p.total(CU), "2000")
@@ -145,8 +145,8 @@ func TestCrashesAndAPausedIntakeChangeNothing(t *testing.T) {
 	expect.Contains(t, "the cause", scalar[string](t, p.Ledger, "SELECT cause FROM unreadable_messages FINAL"), "version 2")
 
 	ctx := clickhouse.Context(t.Context(), clickhouse.WithSettings(clickhouse.Settings{"force_optimize_projection_name": "digests"}))
-	check(t, p.conn.Exec(t.Context(), "INSERT INTO outside_rows (time, batch, digest) SELECT 0, number, cityHash64(number) FROM numbers(50000)"))
-	check(t, p.find(ctx, []uint64{1}, func(digest, rowID, time.Time) {}))
+	expect.NoError(t, p.conn.Exec(t.Context(), "INSERT INTO outside_rows (time, batch, digest) SELECT 0, number, cityHash64(number) FROM numbers(50000)"))
+	expect.NoError(t, p.find(ctx, []uint64{1}, func(digest, rowID, time.Time) {}))
 }
 
 func TestChargesThatDoNotFitOneBatchAllArrive(t *testing.T) {
@@ -158,7 +158,7 @@ func TestChargesThatDoNotFitOneBatchAllArrive(t *testing.T) {
 		all.add([]meter.Charge{{Counter: meter.CounterID(1 + i/2), Limit: limit, Amount: 1, Expiry: 1}})
 	}
 	waits := all.publish(p.bus, 7, 1)
-	check(t, awaitAll(t.Context(), waits))
+	expect.NoError(t, awaitAll(t.Context(), waits))
 	if sum, batches := p.charged(7); sum != 60_000 || batches != 1 || len(waits) < 2 {
 		t.Errorf("%d charged in %d parts, of which %d have the stream's boot", sum, len(waits), batches)
 	}
@@ -181,9 +181,9 @@ func TestExpiredMonthsAnswerFromFrozenRollupsOrNotAtAll(t *testing.T) {
 	p, meters := stocked(t)
 	from, to := at("2024-01-01T00:00:00Z"), at("2024-02-01T00:00:00Z")
 	before, err := p.Fingerprint(t.Context(), from, to)
-	check(t, err)
+	expect.NoError(t, err)
 	raw := "SELECT (SELECT count() FROM event_rows) + (SELECT count() FROM outside_rows) + 0"
-	check(t, p.Expire(t.Context(), at("2024-03-20T00:00:00Z"), meters))
+	expect.NoError(t, p.Expire(t.Context(), at("2024-03-20T00:00:00Z"), meters))
 	expect.Equal(t, "raw rows just after the freeze", *scalar[*uint64](t, p.Ledger, raw), 4)
 	for _, v := range []Void{
 		{Source: "s", Event: at("2024-01-10T12:05:00Z").String()},
@@ -194,18 +194,18 @@ func TestExpiredMonthsAnswerFromFrozenRollupsOrNotAtAll(t *testing.T) {
 			t.Errorf("%+v gave %v", v, err)
 		}
 	}
-	check(t, p.conn.Exec(t.Context(), "INSERT INTO seals SELECT * REPLACE (sealed - 3600 AS sealed) FROM seals"))
-	check(t, p.Expire(t.Context(), at("2024-03-20T00:00:00Z"), meters))
+	expect.NoError(t, p.conn.Exec(t.Context(), "INSERT INTO seals SELECT * REPLACE (sealed - 3600 AS sealed) FROM seals"))
+	expect.NoError(t, p.Expire(t.Context(), at("2024-03-20T00:00:00Z"), meters))
 	expect.Equal(t, "raw rows", *scalar[*uint64](t, p.Ledger, raw), 2)
 
-	check(t, p.Rebuild(t.Context(), meters))
+	expect.NoError(t, p.Rebuild(t.Context(), meters))
 	if found, err := p.Verify(t.Context(), meters); err != nil || len(found) > 0 {
 		t.Errorf("Verify gave %v, %v", found, err)
 	}
 	expect.Equal(t, "tokens", p.total("tokens"), "1")
 	expect.Equal(t, "cu", p.total(CU), "6")
 	after, err := p.Fingerprint(t.Context(), from, to)
-	if check(t, err); after != before || after == 0 {
+	if expect.NoError(t, err); after != before || after == 0 {
 		t.Errorf("the fingerprint went from %d to %d", before, after)
 	}
 	for _, c := range []struct {
@@ -238,17 +238,17 @@ func TestRetentionOutlastsEveryOpenPeriod(t *testing.T) {
 func TestVerifyNamesWhatRebuildRepairs(t *testing.T) {
 	t.Parallel()
 	p, meters := stocked(t)
-	check(t, p.RollUp(t.Context(), meters["tokens"]))
+	expect.NoError(t, p.RollUp(t.Context(), meters["tokens"]))
 	for _, damage := range []string{
 		"INSERT INTO usage_quarters SELECT * REPLACE (cu + 100 AS cu, version + 1000000 AS version) FROM usage_quarters ORDER BY start LIMIT 1",
 		"INSERT INTO account_days (start, account, cu, events, version) SELECT '2024-02-02 00:00:00', 'ghost', 7, 1, 1",
 		"INSERT INTO meter_days SELECT * REPLACE (amount * 3 AS amount, version + 5 AS version) FROM meter_days WHERE meter != 'types'",
 		"ALTER TABLE usage_days DROP PARTITION 202403",
 	} {
-		check(t, p.conn.Exec(t.Context(), damage))
+		expect.NoError(t, p.conn.Exec(t.Context(), damage))
 	}
 	found, err := p.Verify(t.Context(), meters)
-	check(t, err)
+	expect.NoError(t, err)
 	want := []string{
 		"cu=3 events=1, and the rollup has requests=1 refused=0 cu=103 events=1",
 		"usage_days at 2024-03-10T00:00:00Z", "('ghost',''): the raw events give nothing",
@@ -265,10 +265,10 @@ func TestVerifyNamesWhatRebuildRepairs(t *testing.T) {
 	go func() { rebuilt <- p.Rebuild(t.Context(), meters) }()
 	for seq := range uint64(3) {
 		put(t, p.Ledger, events.Batch{Boot: 2, Seq: seq, Events: []events.Event{{Time: at("2024-01-10T12:06:00Z").UnixNano(), Account: "acme", Billed: true, CU: 1}}})
-		check(t, p.RollUp(t.Context()))
+		expect.NoError(t, p.RollUp(t.Context()))
 	}
-	check(t, <-rebuilt)
-	check(t, p.RollUp(t.Context()))
+	expect.NoError(t, <-rebuilt)
+	expect.NoError(t, p.RollUp(t.Context()))
 	if found, err := p.Verify(t.Context(), meters); err != nil || len(found) > 0 {
 		t.Errorf("after Rebuild, Verify gave %v, %v", found, err)
 	}

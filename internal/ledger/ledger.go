@@ -51,8 +51,8 @@ var pinned = clickhouse.Settings{
 	"result_overflow_mode":            "throw",
 	"read_overflow_mode":              "throw",
 	"use_query_cache":                 0,
-	// The driver builds dictionaries several times slower than the server does.
-	"low_cardinality_allow_in_native_format": 0,
+	// insertColumns sends its own dictionaries.
+	"low_cardinality_allow_in_native_format": 1,
 	// These are safe, and speed FINAL, because every table's partition follows from its sort key.
 	"do_not_merge_across_partitions_select_final": 1,
 	"optimize_move_to_prewhere_if_final":          1,

@@ -13,22 +13,16 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/pkg/events"
 )
 
 func TestMain(m *testing.M) { chdbtest.Main(m) }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t testing.TB, dsn string) *Ledger {
 	t.Helper()
 	l, err := Open(t.Context(), dsn, zerolog.New(zerolog.NewTestWriter(t)))
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = l.Close() })
 	return l
 }
@@ -41,7 +35,7 @@ func migrated(t testing.TB, dsn string) *Ledger {
 		options.Durable = durable
 	}
 	for version := range migrations {
-		check(t, l.apply(t.Context(), version+1, options))
+		expect.NoError(t, l.apply(t.Context(), version+1, options))
 	}
 	return l
 }
@@ -50,7 +44,7 @@ func encode(t testing.TB, batches ...events.Batch) (encoded [][]byte) {
 	t.Helper()
 	for _, b := range batches {
 		data, err := b.Encode()
-		check(t, err)
+		expect.NoError(t, err)
 		encoded = append(encoded, data)
 	}
 	return encoded
@@ -58,19 +52,21 @@ func encode(t testing.TB, batches ...events.Batch) (encoded [][]byte) {
 
 func put(t testing.TB, l *Ledger, batches ...events.Batch) {
 	t.Helper()
-	check(t, l.insert(t.Context(), delivered(encode(t, batches...))))
+	putEncoded(t, l, encode(t, batches...))
 }
 
-func delivered(batches [][]byte) (all []delivery) {
+func putEncoded(t testing.TB, l *Ledger, batches [][]byte) {
+	t.Helper()
+	rows := newEventRows()
 	for _, data := range batches {
-		all = append(all, delivery{data, time.Now()})
+		expect.NoError(t, rows.add(data, time.Now()))
 	}
-	return all
+	expect.NoError(t, l.insertEvents(t.Context(), rows))
 }
 
 func scalar[T any](t testing.TB, l *Ledger, query string) (value T) {
 	t.Helper()
-	check(t, l.conn.QueryRow(t.Context(), query).Scan(&value))
+	expect.NoError(t, l.conn.QueryRow(t.Context(), query).Scan(&value))
 	return value
 }
 
@@ -80,15 +76,6 @@ func at(text string) time.Time {
 		panic(err)
 	}
 	return t
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 func TestProcessesStartTogetherOnAMissingDatabase(t *testing.T) {
@@ -110,7 +97,7 @@ func TestProcessesStartTogetherOnAMissingDatabase(t *testing.T) {
 	}
 	started.Wait()
 	l := open(t, dsn)
-	check(t, l.Ping(t.Context()))
+	expect.NoError(t, l.Ping(t.Context()))
 	if version, err := l.version(t.Context()); err != nil || version != len(migrations) {
 		t.Fatalf("version %d, %v", version, err)
 	}
@@ -120,7 +107,7 @@ func TestANewerSchemaIsRefused(t *testing.T) {
 	t.Parallel()
 	dsn := chdbtest.DSN(t)
 	l := migrated(t, dsn)
-	check(t, l.conn.Exec(t.Context(), "INSERT INTO migrations (version) SELECT 999"))
+	expect.NoError(t, l.conn.Exec(t.Context(), "INSERT INTO migrations (version) SELECT 999"))
 	_, opening := Open(t.Context(), dsn, zerolog.Nop())
 	for _, err := range []error{opening, l.Migrate(t.Context())} {
 		if err == nil || !strings.Contains(err.Error(), "version 999") {
@@ -142,11 +129,11 @@ func TestOpenKeepsThePasswordOutOfErrors(t *testing.T) {
 func TestAnInsertOutlastsItsContextBriefly(t *testing.T) {
 	t.Parallel()
 	l := open(t, chdbtest.DSN(t))
-	check(t, l.conn.Exec(t.Context(), "CREATE TABLE numbers (n UInt8) ENGINE = Memory"))
+	expect.NoError(t, l.conn.Exec(t.Context(), "CREATE TABLE numbers (n UInt8) ENGINE = Memory"))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	fill := func(insert driver.Batch) error { cancel(); return insert.Append(uint8(1)) }
-	check(t, l.insertRows(ctx, "INSERT INTO numbers", fill))
+	expect.NoError(t, l.insertRows(ctx, "INSERT INTO numbers", fill))
 	if err := l.insertRows(ctx, "INSERT INTO numbers", fill); !errors.Is(err, context.Canceled) {
 		t.Errorf("an insert that began too late gave %v", err)
 	}
@@ -156,15 +143,15 @@ func TestAnInsertOutlastsItsContextBriefly(t *testing.T) {
 func TestTheReplicatedSchemaParsesAndItsSettingsAreKnown(t *testing.T) {
 	t.Parallel()
 	l := open(t, chdbtest.DSN(t))
-	check(t, l.conn.Exec(clickhouse.Context(t.Context(), clickhouse.WithSettings(replicatedSettings)), "SELECT 1"))
+	expect.NoError(t, l.conn.Exec(clickhouse.Context(t.Context(), clickhouse.WithSettings(replicatedSettings)), "SELECT 1"))
 	for version := range migrations {
 		script, err := migration(version+1, tableOptions{Replicated: "Replicated", Durable: durable})
-		check(t, err)
+		expect.NoError(t, err)
 		for _, statement := range script {
 			if strings.Contains(statement, "CREATE TABLE") && !strings.Contains(statement, "ENGINE = Replicated") {
 				t.Errorf("this table would have no replica: %s", statement)
 			}
-			check(t, l.conn.Exec(t.Context(), "EXPLAIN AST "+statement))
+			expect.NoError(t, l.conn.Exec(t.Context(), "EXPLAIN AST "+statement))
 		}
 	}
 }

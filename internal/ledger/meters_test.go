@@ -19,6 +19,7 @@ import (
 	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
 	"github.com/weirmeter/weir/internal/cloudevent"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/natsd/natstest"
 	"github.com/weirmeter/weir/pkg/events"
 	"github.com/weirmeter/weir/pkg/policy"
@@ -36,7 +37,7 @@ func newPipeline(t testing.TB) pipeline {
 	p := pipeline{Ledger: migrated(t, chdbtest.DSN(t)), t: t, bus: natstest.Start(t).Bus}
 	var err error
 	p.registry, err = accounts.OpenRegistry(t.Context(), p.bus, zerolog.Nop())
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(p.registry.Close)
 	return p
 }
@@ -58,15 +59,15 @@ func (p pipeline) start(intakes int) {
 
 func (p pipeline) send(batch ...cloudevent.Event) {
 	p.t.Helper()
-	check(p.t, PublishEvents(p.t.Context(), p.bus, batch))
+	expect.NoError(p.t, PublishEvents(p.t.Context(), p.bus, batch))
 }
 
-func (p pipeline) settle() { check(p.t, p.bus.AwaitOutside(p.t.Context())) }
+func (p pipeline) settle() { expect.NoError(p.t, p.bus.AwaitOutside(p.t.Context())) }
 
 func (p pipeline) void(v Void) Void {
 	p.t.Helper()
 	v, _, err := p.SendVoid(p.t.Context(), p.bus, v)
-	check(p.t, err)
+	expect.NoError(p.t, err)
 	return v
 }
 
@@ -284,7 +285,7 @@ func TestMetersEqualANaiveComputation(t *testing.T) {
 		if round == 1 {
 			ask()
 		}
-		check(t, h.RollUp(t.Context(), slices.Collect(maps.Values(testMeters))...))
+		expect.NoError(t, h.RollUp(t.Context(), slices.Collect(maps.Values(testMeters))...))
 		ask()
 	}
 	if answered < 45 {

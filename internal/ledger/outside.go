@@ -6,9 +6,9 @@ import (
 	"encoding/binary"
 	"time"
 
+	"github.com/ClickHouse/ch-go/proto"
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/ext"
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/weirmeter/weir/internal/cloudevent"
 )
@@ -27,8 +27,8 @@ type rowID struct {
 	position    uint16
 }
 
-// An outsideRow is a row of outside_rows.
-type outsideRow struct {
+// A keptEvent comes first with its source and id.
+type keptEvent struct {
 	*cloudevent.Event
 	rowID
 	digest   digest
@@ -62,16 +62,16 @@ func (l *Ledger) find(ctx context.Context, heads []uint64, visit func(digest, ro
 // keep returns the events that come first with their source and id. Only such events are ever stored, so the answer
 // is the same whether or not these entries, or later ones, are already stored in whole or in part. The sieve is
 // nil, or serves the first entry.
-func (l *Ledger) keep(ctx context.Context, boot uint64, entries []entry, s *sieve) ([]outsideRow, error) {
+func (l *Ledger) keep(ctx context.Context, boot uint64, entries []entry, s *sieve) ([]keptEvent, error) {
 	count := countEvents(entries)
-	rows, heads, index := make([]outsideRow, 0, count), make([]uint64, 0, count), make(map[digest]int, count)
+	rows, heads, index := make([]keptEvent, 0, count), make([]uint64, 0, count), make(map[digest]int, count)
 	for _, e := range entries {
 		for i := range e.events {
 			event := &e.events[i]
 			d := digestOf(event.Source, event.ID)
 			if _, repeat := index[d]; !repeat {
 				index[d], heads = len(rows), append(heads, d.head)
-				rows = append(rows, outsideRow{Event: event, rowID: rowID{boot, e.Seq, uint16(i)}, digest: d, received: e.Stored})
+				rows = append(rows, keptEvent{Event: event, rowID: rowID{boot, e.Seq, uint16(i)}, digest: d, received: e.Stored})
 			}
 		}
 	}
@@ -91,29 +91,49 @@ func (l *Ledger) keep(ctx context.Context, boot uint64, entries []entry, s *siev
 	return kept, err
 }
 
-// insertOutside returns once the rows are on disk. After an error any part of them may be stored, now or later.
-func (l *Ledger) insertOutside(ctx context.Context, rows []outsideRow) error {
-	return l.insertRows(ctx, render("insert_outside.sql", nil), func(insert driver.Batch) error {
-		columns := insert.Columns()
-		var names, values []string
-		for i := range rows {
-			r := &rows[i]
-			if r.stored {
-				continue
-			}
-			names, values = names[:0], values[:0]
-			for _, f := range r.Fields {
-				names, values = append(names, f.Name), append(values, f.Value)
-			}
-			for i, value := range [...]any{
-				&r.Time, &r.boot, &r.batch, &r.position, &r.digest.head, &r.digest.rest,
-				&r.Source, &r.ID, &r.Type, &r.Account, &r.received, names, values,
-			} {
-				if err := columns[i].AppendRow(value); err != nil {
-					return err
-				}
-			}
+// outsideRows are rows for outside_rows.
+type outsideRows struct {
+	columns
+
+	time, received          *proto.ColDateTime64
+	boot, batch, head, rest proto.ColUInt64
+	position                proto.ColUInt16
+	source, id, account     proto.ColStr
+	kind                    *nameColumn
+	fields                  pairColumns[string]
+}
+
+func newOutsideRows() *outsideRows {
+	r := &outsideRows{time: newTimeColumn(), received: newTimeColumn(), kind: newNameColumn(), fields: newPairColumns(new(proto.ColStr))}
+	r.columns = columns{
+		r.time, &r.boot, &r.batch, &r.position, &r.head, &r.rest, &r.source, &r.id, r.kind, &r.account, r.received,
+		r.fields.names, r.fields.values,
+	}
+	return r
+}
+
+func (r *outsideRows) add(e *keptEvent) {
+	r.time.Append(e.Time)
+	r.boot.Append(e.boot)
+	r.batch.Append(e.batch)
+	r.position.Append(e.position)
+	r.head.Append(e.digest.head)
+	r.rest.Append(e.digest.rest)
+	r.source.Append(e.Source)
+	r.id.Append(e.ID)
+	r.kind.Append(e.Type)
+	r.account.Append(e.Account)
+	r.received.Append(e.received)
+	appendFields(r.fields, e.Fields)
+}
+
+// insertOutside is insertColumns for those of the events that are not stored yet. It overwrites rows.
+func (l *Ledger) insertOutside(ctx context.Context, kept []keptEvent, rows *outsideRows) error {
+	rows.reset()
+	for i := range kept {
+		if !kept[i].stored {
+			rows.add(&kept[i])
 		}
-		return nil
-	})
+	}
+	return l.insertColumns(ctx, render("insert_outside.sql", nil), rows.columns)
 }

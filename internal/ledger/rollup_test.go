@@ -8,13 +8,14 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/pkg/events"
 )
 
 func dirty(t testing.TB, l *Ledger) (buckets []bucket) {
 	t.Helper()
 	days, err := l.days(t.Context(), requestRollup, firstTime, lastTime)
-	check(t, err)
+	expect.NoError(t, err)
 	for _, day := range days {
 		buckets = append(append(buckets, day.quarters...), day)
 	}
@@ -36,9 +37,9 @@ func TestAnInsertThatLandsDuringARecomputationLeavesItsBucketDirty(t *testing.T)
 	l, batches := migrated(t, chdbtest.DSN(t)), noon(2)
 	put(t, l, batches[0])
 	read := dirty(t, l)
-	check(t, l.RollUp(t.Context()))
+	expect.NoError(t, l.RollUp(t.Context()))
 	put(t, l, batches[1])
-	check(t, l.seal(t.Context(), read))
+	expect.NoError(t, l.seal(t.Context(), read))
 	if n := len(dirty(t, l)); n != 2 {
 		t.Errorf("%d dirty buckets, want the quarter hour and the day", n)
 	}
@@ -48,17 +49,17 @@ func TestAnInsertThatLandsDuringARecomputationLeavesItsBucketDirty(t *testing.T)
 func TestAPausedWriterWakesAfterItsReplacement(t *testing.T) {
 	t.Parallel()
 	l, batches := migrated(t, chdbtest.DSN(t)), noon(2)
-	exec := func(statement string) { check(t, l.conn.Exec(t.Context(), statement)) }
+	exec := func(statement string) { expect.NoError(t, l.conn.Exec(t.Context(), statement)) }
 	tables := []string{"usage_quarters", "usage_days", "account_days"}
 	put(t, l, batches[0])
 	read := dirty(t, l)
-	check(t, l.RollUp(t.Context()))
+	expect.NoError(t, l.RollUp(t.Context()))
 	for _, table := range tables {
 		exec("CREATE TABLE in_flight_" + table + " ENGINE = Memory AS SELECT * FROM " + table)
 	}
 
 	put(t, l, batches[1])
-	check(t, l.RollUp(t.Context()))
+	expect.NoError(t, l.RollUp(t.Context()))
 
 	for _, table := range tables {
 		exec("INSERT INTO " + table + " SELECT * FROM in_flight_" + table)
@@ -68,13 +69,13 @@ func TestAPausedWriterWakesAfterItsReplacement(t *testing.T) {
 	}
 	agreeAtEveryLevel(t, l, batches)
 
-	check(t, l.seal(t.Context(), read))
+	expect.NoError(t, l.seal(t.Context(), read))
 	put(t, l, batches[0])
 	for _, table := range append(tables, "seals", "event_rows") {
 		agreeAtEveryLevel(t, l, batches)
 		exec("OPTIMIZE TABLE " + table + " FINAL")
 	}
-	check(t, l.RollUp(t.Context()))
+	expect.NoError(t, l.RollUp(t.Context()))
 	agreeAtEveryLevel(t, l, batches)
 }
 
@@ -82,13 +83,13 @@ func TestAPausedWriterWakesAfterItsReplacement(t *testing.T) {
 func TestANewEventCannotHideBehindAMergedRepeat(t *testing.T) {
 	t.Parallel()
 	l, batches := migrated(t, chdbtest.DSN(t)), noon(2)
-	check(t, l.conn.Exec(t.Context(), "SYSTEM STOP MERGES event_rows"))
+	expect.NoError(t, l.conn.Exec(t.Context(), "SYSTEM STOP MERGES event_rows"))
 	put(t, l, batches[0])
 	put(t, l, batches[0])
-	check(t, l.RollUp(t.Context()))
+	expect.NoError(t, l.RollUp(t.Context()))
 	agreeAtEveryLevel(t, l, batches[:1])
-	check(t, l.conn.Exec(t.Context(), "SYSTEM START MERGES event_rows"))
-	check(t, l.conn.Exec(t.Context(), "OPTIMIZE TABLE event_rows FINAL"))
+	expect.NoError(t, l.conn.Exec(t.Context(), "SYSTEM START MERGES event_rows"))
+	expect.NoError(t, l.conn.Exec(t.Context(), "OPTIMIZE TABLE event_rows FINAL"))
 	put(t, l, batches[1])
 	agreeAtEveryLevel(t, l, batches)
 }
@@ -99,7 +100,7 @@ func TestOnlySettledBucketsAreRolledUp(t *testing.T) {
 	pass := l.settledRollUps(NewWriter(l, nil).Meters)
 	expect := func(want int) {
 		t.Helper()
-		check(t, pass(t.Context()))
+		expect.NoError(t, pass(t.Context()))
 		if got := len(dirty(t, l)); got != want {
 			t.Fatalf("%d dirty buckets, want %d", got, want)
 		}
@@ -132,13 +133,13 @@ func TestEachBucketIsReadFromTheCoarsestLevelThatFits(t *testing.T) {
 		return b
 	}
 	put(t, l, batch(1, "01T09:00", "01T10:10", "01T11:00", "02T05:00", "03T05:00", "03T06:00", "04T00:00"))
-	check(t, l.RollUp(t.Context()))
+	expect.NoError(t, l.RollUp(t.Context()))
 	put(t, l, batch(2, "03T06:01"))
 	bounds := []time.Time{at("2024-01-01T10:05:00Z"), at("2024-01-04T00:00:00Z")}
 	days, err := l.days(t.Context(), requestRollup, bounds[0], bounds[1])
-	check(t, err)
+	expect.NoError(t, err)
 	p, err := newPlan(days, bounds, false)
-	check(t, err)
+	expect.NoError(t, err)
 	for _, level := range []struct {
 		starts []uint32
 		want   []string

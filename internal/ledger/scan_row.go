@@ -36,9 +36,9 @@ func (p place) params() []any {
 	}
 }
 
-// readEvents runs a statement that selects the "stored" columns, and calls each with an event that is valid only
-// during the call. An error from each is returned as it is.
-func (l *Ledger) readEvents(ctx context.Context, statement string, params []any, each func(*Event) error) error {
+// scanEvents returns the targets of the "stored" columns, and a function that gives the event that was last scanned into
+// them. That event is valid until the next scan.
+func scanEvents() (targets []any, scanned func() *Event) {
 	var (
 		e                 Event
 		position          uint16
@@ -46,26 +46,42 @@ func (l *Ledger) readEvents(ctx context.Context, statement string, params []any,
 		received, micros  int64
 		by, names, values []string
 		hashes            []uint64
-		stopped           error
 	)
-	targets := []any{
+	targets = []any{
 		&e.Time, &e.place.boot, &e.place.batch, &position, &e.Account, &names, &values, &e.Voided,
 		&e.Type, &received, &e.KeyID, &e.Plan, &e.Route, &e.Method, &e.Call, &e.Status, &e.Limit, &e.Shadow,
 		&outcome, &e.Billed, &e.CU, &e.Reserved, &e.Throughput, &micros, &e.RequestID, &e.IP, &e.Person, &by, &hashes,
 	}
+	return targets, func() *Event {
+		e.place.time, e.place.position = e.Time, uint32(position)
+		e.Outcome, e.Duration = events.Outcome(outcome), time.Duration(micros)*time.Microsecond
+		e.Received, e.Subjects, e.Fields = time.Time{}, nil, zipFields(nil, names, values)
+		if received != 0 {
+			e.Received = time.Unix(0, received)
+		}
+		for i := range by {
+			e.Subjects = append(e.Subjects, events.Subject{By: by[i], Hash: hashes[i]})
+		}
+		return &e
+	}
+}
+
+func zipFields(dst []events.Field, names, values []string) []events.Field {
+	for i, name := range names {
+		dst = append(dst, events.Field{Name: name, Value: values[i]})
+	}
+	return dst
+}
+
+// readEvents runs a statement that selects the "stored" columns, and calls each with an event that is valid only
+// during the call. An error from each is returned as it is.
+func (l *Ledger) readEvents(ctx context.Context, statement string, params []any, each func(*Event) error) error {
+	var stopped error
+	targets, scanned := scanEvents()
 	err := l.answer(ctx, func(ctx context.Context) error {
 		ctx = clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"max_memory_usage": queryMemory, "max_threads": 1}))
 		return l.each(ctx, statement, params, targets, func() error {
-			e.place.time, e.place.position = e.Time, uint32(position)
-			e.Outcome, e.Duration = events.Outcome(outcome), time.Duration(micros)*time.Microsecond
-			e.Received, e.Subjects, e.Fields = time.Time{}, nil, zipFields(nil, names, values)
-			if received != 0 {
-				e.Received = time.Unix(0, received)
-			}
-			for i := range by {
-				e.Subjects = append(e.Subjects, events.Subject{By: by[i], Hash: hashes[i]})
-			}
-			stopped = each(&e)
+			stopped = each(scanned())
 			return stopped
 		})
 	})

@@ -42,13 +42,13 @@ func TestScanAndSearchPageThroughEachEventOnce(t *testing.T) {
 				want = append(want, e.RequestID)
 			}
 		}
-		check(t, l.Scan(t.Context(), Scan{From: from, To: to, Account: account, page: 13}, func(e *Event) error {
+		expect.NoError(t, l.Scan(t.Context(), Scan{From: from, To: to, Account: account, page: 13}, func(e *Event) error {
 			scanned = append(scanned, e.RequestID)
 			return nil
 		}))
 		for s := (Search{From: from, To: to, Account: account, Size: 17}); ; {
 			page, next, err := l.Search(t.Context(), s)
-			check(t, err)
+			expect.NoError(t, err)
 			for _, e := range page {
 				found = slices.Insert(found, 0, e.RequestID)
 			}
@@ -62,12 +62,12 @@ func TestScanAndSearchPageThroughEachEventOnce(t *testing.T) {
 	}
 
 	one, _, err := l.Search(t.Context(), Search{To: time.Now(), RequestID: all[7].RequestID, Size: 5})
-	check(t, err)
+	expect.NoError(t, err)
 	expect.Equal(t, "events with one id", len(one), 1)
 	enough := errors.New("enough")
 	expect.Equal(t, "a scan that is stopped", l.Scan(t.Context(), Scan{To: to}, func(*Event) error { return enough }), enough)
 
-	check(t, l.Expire(t.Context(), time.Now().AddDate(0, 2, 0), nil))
+	expect.NoError(t, l.Expire(t.Context(), time.Now().AddDate(0, 2, 0), nil))
 	expect.Contains(t, "a scan of expired events", fmt.Sprint(l.Scan(t.Context(), Scan{To: to}, func(*Event) error { return nil })), "have expired")
 }
 
@@ -87,7 +87,7 @@ func BenchmarkScan(b *testing.B) {
 	}
 	read := 0
 	for b.Loop() {
-		check(b, l.Scan(b.Context(), Scan{To: time.Now()}, func(*Event) error { read++; return nil }))
+		expect.NoError(b, l.Scan(b.Context(), Scan{To: time.Now()}, func(*Event) error { read++; return nil }))
 	}
 	b.ReportMetric(float64(read)/b.Elapsed().Seconds(), "events/s")
 }

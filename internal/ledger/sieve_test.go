@@ -41,10 +41,10 @@ func TestIntakesThatTakeTurnsKnowEachOthersEvents(t *testing.T) {
 	intakes := map[rune]*Intake{'a': p.intake(), 'b': p.intake()}
 	for i, name := range turns {
 		_, err := intakes[name].apply(t.Context(), backlog.Boot, messages[i:i+1])
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	// One wakes with messages that the other has stored since its sieve was loaded.
 	_, err := intakes['a'].apply(t.Context(), backlog.Boot, messages[1:])
-	check(t, err)
+	expect.NoError(t, err)
 	expect.Equal(t, "tokens", p.total("tokens"), strconv.Itoa(len(turns)*sieveFrom))
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/pkg/events"
 )
 
@@ -77,7 +78,7 @@ func randomBatch(r *rand.Rand, seq uint64) events.Batch {
 
 func randomQuery(t testing.TB, r *rand.Rand) Query {
 	zone, err := time.LoadLocation(pick(r, zones...))
-	check(t, err)
+	expect.NoError(t, err)
 	near := pick(r, moments...)
 	q := Query{
 		Meter: pick(r, Requests, Refused, CU, Shadowed), Window: pick(r, None, Minute, Hour, Day, Month), Zone: zone,
@@ -194,7 +195,7 @@ func TestUsageEqualsANaiveComputation(t *testing.T) {
 			put(t, l, append(load, pick(r, stored...), pick(r, stored...))...)
 		}
 		ask()
-		check(t, l.RollUp(t.Context()))
+		expect.NoError(t, l.RollUp(t.Context()))
 		ask()
 	}
 	if answered < 90 {
@@ -206,13 +207,13 @@ func TestOctoberInParis(t *testing.T) {
 	t.Parallel()
 	l := migrated(t, chdbtest.DSN(t))
 	paris, err := time.LoadLocation("Europe/Paris")
-	check(t, err)
+	expect.NoError(t, err)
 	b := events.Batch{Boot: 1, Seq: 1}
 	for when := at("2023-09-29T00:30:00Z"); when.Before(at("2023-11-03T00:00:00Z")); when = when.Add(time.Hour) {
 		b.Events = append(b.Events, events.Event{Time: when.UnixNano()})
 	}
 	put(t, l, b)
-	check(t, l.RollUp(t.Context()))
+	expect.NoError(t, l.RollUp(t.Context()))
 	q := Query{Meter: Requests, Zone: paris, From: at("2023-10-01T00:00:00+02:00"), To: at("2023-11-01T00:00:00+01:00")}
 	for window, want := range map[Window]int{Hour: 745, Day: 31, Month: 1} {
 		q.Window = window
@@ -240,7 +241,7 @@ func TestTotalsOverAnyRange(t *testing.T) {
 	}
 	put(t, l, b)
 	total("27670116110564327421")
-	check(t, l.RollUp(t.Context()))
+	expect.NoError(t, l.RollUp(t.Context()))
 	total("27670116110564327421")
 }
 
@@ -248,7 +249,7 @@ func TestBadQueriesNameTheirCause(t *testing.T) {
 	t.Parallel()
 	l := migrated(t, chdbtest.DSN(t))
 	start := at("2024-01-01T00:00:00Z")
-	check(t, l.conn.Exec(t.Context(), "INSERT INTO event_rows (time, batch, account) "+
+	expect.NoError(t, l.conn.Exec(t.Context(), "INSERT INTO event_rows (time, batch, account) "+
 		"SELECT '2024-01-01 00:00:00', number, toString(number) FROM numbers(?)", MaxRows+1))
 	for cause, spoil := range map[string]func(*Query){
 		`unknown meter "tokens"`:    func(q *Query) { q.Meter = "tokens" },
@@ -295,7 +296,7 @@ func TestSlowQueriesAreCutOffAndLeaveTheWriterRoom(t *testing.T) {
 	}
 
 	<-l.queries
-	check(t, l.conn.Exec(t.Context(), "CREATE OR REPLACE VIEW events AS SELECT quarter, * FROM event_rows WHERE sleepEachRow(2) = 0"))
+	expect.NoError(t, l.conn.Exec(t.Context(), "CREATE OR REPLACE VIEW events AS SELECT quarter, * FROM event_rows WHERE sleepEachRow(2) = 0"))
 	_, err := l.Usage(t.Context(), q)
 	if _, ok := errors.AsType[*QueryError](err); !ok || !strings.Contains(err.Error(), "ran for more than 200ms") {
 		t.Errorf("a slow query: %v", err)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/weirmeter/weir/internal/charges"
-	"github.com/weirmeter/weir/pkg/events"
 	"github.com/weirmeter/weir/pkg/meter"
 	"github.com/weirmeter/weir/pkg/policy"
 )
@@ -105,11 +104,11 @@ func (in *Intake) voidRequests(ctx context.Context, v *Void, refunds *tally) err
 		return err
 	}
 	var scratch []meter.Charge
-	r := newEventRow()
+	targets, scanned := scanEvents()
 	s := newVoidScope(*v, rawRequests, fmt.Sprintf("precedence >= %d", precedence(v.Made)))
-	s.Columns = render("event columns", nil)
-	return in.ledger.cancel(ctx, v, s, r.values, func() {
-		scratch = in.book.AppendVoidedRequest(scratch[:0], r.scanned())
+	s.Columns = render("stored", nil)
+	return in.ledger.cancel(ctx, v, s, targets, func() {
+		scratch = in.book.AppendVoidedRequest(scratch[:0], &scanned().Event)
 		refunds.add(scratch)
 	})
 }
@@ -126,11 +125,4 @@ func (l *Ledger) cancel(ctx context.Context, v *Void, s voidScope, targets []any
 		visit()
 		return nil
 	})
-}
-
-func zipFields(dst []events.Field, names, values []string) []events.Field {
-	for i, name := range names {
-		dst = append(dst, events.Field{Name: name, Value: values[i]})
-	}
-	return dst
 }

@@ -76,8 +76,9 @@ func (w *Writer) Run(ctx context.Context) error {
 	running.Go(func() { gather(messages, loads) })
 	for range inserters {
 		running.Go(func() {
+			rows := newEventRows()
 			for load := range loads {
-				w.store(storing, load)
+				w.store(storing, load, rows)
 			}
 		})
 	}
@@ -148,18 +149,12 @@ func gather(in <-chan bus.Message, out chan<- []bus.Message) {
 }
 
 // store acknowledges a load once all of it is on disk. If ctx ends first, it hands the load back to the log.
-func (w *Writer) store(ctx context.Context, load []bus.Message) {
-	var (
-		d       events.Decoder
-		batches []delivery
-		bad     []unreadable
-		count   int
-	)
+func (w *Writer) store(ctx context.Context, load []bus.Message, rows *eventRows) {
+	rows.reset()
+	var bad []unreadable
 	for _, m := range load {
-		if err := checkBatch(&d, m.Data); err != nil {
+		if err := rows.add(m.Data, m.Stored()); err != nil {
 			bad = append(bad, unreadable{seq: m.Seq, data: m.Data, cause: err})
-		} else if d.Count > 0 {
-			batches, count = append(batches, delivery{m.Data, m.Stored()}), count+d.Count
 		}
 	}
 	err := w.ledger.retry(ctx, "write to the ledger", func() error {
@@ -170,16 +165,13 @@ func (w *Writer) store(ctx context.Context, load []bus.Message) {
 				return err
 			}
 		}
-		if len(batches) == 0 {
-			return nil
-		}
-		return w.ledger.insert(ctx, batches)
+		return w.ledger.insertEvents(ctx, rows)
 	})
 
 	reply := bus.Message.Nak
 	if err == nil {
 		reply = bus.Message.Ack
-		w.events.Add(uint64(count))
+		w.events.Add(uint64(rows.count()))
 		w.setAside.Add(uint64(len(bad)))
 		for _, m := range bad {
 			w.ledger.log.Error().Err(m.cause).Uint64("log_seq", m.seq).

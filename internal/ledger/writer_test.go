@@ -16,6 +16,7 @@ import (
 
 	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/internal/chdb/chdbtest"
+	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/natsd/natstest"
 	"github.com/weirmeter/weir/pkg/events"
 )
@@ -27,7 +28,7 @@ func run(t testing.TB, w *Writer) (stop func()) {
 	go func() { done <- w.Run(ctx) }()
 	stop = sync.OnceFunc(func() {
 		cancel()
-		check(t, <-done)
+		expect.NoError(t, <-done)
 	})
 	t.Cleanup(stop)
 	return stop
@@ -44,21 +45,21 @@ func drain(t testing.TB, w *Writer) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
-	check(t, w.Drain(ctx))
+	expect.NoError(t, w.Drain(ctx))
 }
 
 // publish gives each message an id of its own, so a batch sent twice is stored twice, as after the duplicate window.
 func publish(t testing.TB, b *bus.Bus, batches ...events.Batch) {
 	t.Helper()
 	for _, data := range encode(t, batches...) {
-		check(t, b.PublishBatch(1, rand.Uint64(), data)(t.Context()))
+		expect.NoError(t, b.PublishBatch(1, rand.Uint64(), data)(t.Context()))
 	}
 }
 
 func admitted(t testing.TB, l *Ledger) int64 {
 	t.Helper()
 	rows, err := l.Usage(t.Context(), Query{Meter: Requests, To: lastTime})
-	check(t, err)
+	expect.NoError(t, err)
 	return rows[0].Value.IntPart()
 }
 
@@ -94,7 +95,7 @@ func TestEveryFieldIsStored(t *testing.T) {
 	got := events.Event{Subjects: make([]events.Subject, 1), Fields: make([]events.Field, 1)}
 	var outcome uint8
 	var nanos int64
-	check(t, l.conn.QueryRow(t.Context(), `SELECT toUnixTimestamp64Nano(time), duration_us * 1000, request_id, account, key,
+	expect.NoError(t, l.conn.QueryRow(t.Context(), `SELECT toUnixTimestamp64Nano(time), duration_us * 1000, request_id, account, key,
 		plan, route, method, call, status, outcome, billed, cu, reserved, throughput, limit_name, shadow, ip, person,
 		subject_by[1], subject_hash[1], field_name[1], field_value[1]
 		FROM events WHERE request_id = 18446744073709551615 AND (boot, batch, position) = (8, 9, 1)`).
@@ -133,7 +134,7 @@ func TestWritersShareTheLog(t *testing.T) {
 		drain(t, steady)
 		agreeAtEveryLevel(t, l, sent)
 	}
-	eventually(t, "the writer has rolled everything up", func() bool { return len(dirty(t, l)) == 0 })
+	expect.Eventually(t, "the writer has rolled everything up", func() bool { return len(dirty(t, l)) == 0 })
 	agreeAtEveryLevel(t, l, sent)
 }
 
@@ -142,7 +143,7 @@ func TestClickHouseIsKilledMidStream(t *testing.T) {
 	r := rand.New(rand.NewPCG(7, 8))
 	engine, log := chdbtest.Start(t), natstest.Start(t).Bus
 	l := open(t, engine.DSN())
-	check(t, l.Migrate(t.Context()))
+	expect.NoError(t, l.Migrate(t.Context()))
 	w := eager(l, log)
 	run(t, w)
 	var sent []events.Batch
@@ -152,23 +153,23 @@ func TestClickHouseIsKilledMidStream(t *testing.T) {
 	}
 	for range 4 {
 		pid, stored := engine.PID(), w.Stats().Events
-		eventually(t, "the writer stores more", func() bool { send(); return w.Stats().Events > stored })
+		expect.Eventually(t, "the writer stores more", func() bool { send(); return w.Stats().Events > stored })
 		for range r.IntN(20) {
 			send()
 		}
-		check(t, syscall.Kill(pid, syscall.SIGKILL))
-		eventually(t, "the engine is back", func() bool { send(); return engine.PID() != pid })
+		expect.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
+		expect.Eventually(t, "the engine is back", func() bool { send(); return engine.PID() != pid })
 	}
 	drain(t, w)
 	agreeAtEveryLevel(t, l, sent)
-	check(t, l.RollUp(t.Context()))
+	expect.NoError(t, l.RollUp(t.Context()))
 	agreeAtEveryLevel(t, l, sent)
 }
 
 func TestNothingIsAcknowledgedUntilItIsStored(t *testing.T) {
 	t.Parallel()
 	l, log := migrated(t, chdbtest.DSN(t)), natstest.Start(t).Bus
-	check(t, l.conn.Exec(t.Context(), "ALTER TABLE event_rows ADD CONSTRAINT broken CHECK batch = 0"))
+	expect.NoError(t, l.conn.Exec(t.Context(), "ALTER TABLE event_rows ADD CONSTRAINT broken CHECK batch = 0"))
 	first := NewWriter(l, log)
 	stop := run(t, first)
 	publish(t, log, events.Batch{Boot: 1, Seq: 1, Events: []events.Event{{Time: 1}}})
@@ -179,7 +180,7 @@ func TestNothingIsAcknowledgedUntilItIsStored(t *testing.T) {
 	}
 	stop()
 
-	check(t, l.conn.Exec(t.Context(), "ALTER TABLE event_rows DROP CONSTRAINT broken"))
+	expect.NoError(t, l.conn.Exec(t.Context(), "ALTER TABLE event_rows DROP CONSTRAINT broken"))
 	second := NewWriter(l, log)
 	run(t, second)
 	drain(t, second)
@@ -192,7 +193,7 @@ func TestUnreadableMessagesAreSetAside(t *testing.T) {
 	t.Parallel()
 	l, log := migrated(t, chdbtest.DSN(t)), natstest.Start(t).Bus
 	publish(t, log, events.Batch{Boot: 1, Seq: 1, Events: []events.Event{{Time: 1}}})
-	check(t, log.PublishBatch(1, 2, []byte("\xffnot a batch"))(t.Context()))
+	expect.NoError(t, log.PublishBatch(1, 2, []byte("\xffnot a batch"))(t.Context()))
 	publish(t, log,
 		events.Batch{Boot: 1, Seq: 3, Events: []events.Event{{Time: -1}}},
 		events.Batch{Boot: 1, Seq: 4, Charges: []byte("no events")},
@@ -214,14 +215,14 @@ func TestTheWriterTrimsTheLog(t *testing.T) {
 	t.Parallel()
 	l, server := migrated(t, chdbtest.DSN(t)), natstest.Start(t)
 	publish(t, server.Bus, events.Batch{Boot: 1, Seq: 1, Events: []events.Event{{Time: 1}}})
-	check(t, server.Bus.SetReconciled(t.Context(), 1))
+	expect.NoError(t, server.Bus.SetReconciled(t.Context(), 1))
 	conn, err := nats.Connect(server.URL, nats.Token(server.Token))
-	check(t, err)
+	expect.NoError(t, err)
 	defer conn.Close()
 	js, err := jetstream.New(conn)
-	check(t, err)
+	expect.NoError(t, err)
 	run(t, eager(l, server.Bus))
-	eventually(t, "the log is empty", func() bool {
+	expect.Eventually(t, "the log is empty", func() bool {
 		stream, err := js.Stream(t.Context(), bus.LogStream)
 		return err == nil && stream.CachedInfo().State.Msgs == 0
 	})

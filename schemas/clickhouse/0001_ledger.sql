@@ -56,11 +56,15 @@ PARTITION BY toYYYYMM(start)
     )
 {{- end}}
 
+{{- /* A merge costs more than the insert did, so each takes many parts and a row goes through few. It merges the
+       projections too, and does not rebuild them: they then still hold the rows that it dropped, which neither use minds. */ -}}
 {{define "raw"}}
 ENGINE = {{.Replicated}}ReplacingMergeTree(precedence)
 PARTITION BY toYYYYMM(quarter)
 ORDER BY (quarter, time, boot, batch, position)
-SETTINGS {{.Durable}}, deduplicate_merge_projection_mode = 'rebuild'
+SETTINGS {{.Durable}}, deduplicate_merge_projection_mode = 'ignore', auto_statistics_types = '', min_level_for_wide_part = 1,
+    merge_selector_base = 24, min_parts_to_merge_at_once = 16, max_parts_to_merge_at_once = 32,
+    vertical_merge_algorithm_min_columns_to_activate = 1
 {{- end}}
 
 -- Every delivery of every request. A void adds a copy of the row that names it and takes precedence. Among other
