@@ -162,6 +162,9 @@ func (a *Account) planTopUp(up TopUp, rules *policy.Policy) (TopUp, error) {
 
 // checkCreditsKept refuses a policy under which credits that are spent could be spent again.
 func (s *state) checkCreditsKept(next *policy.Policy) error {
+	if old := s.policy.Load(); old != nil && sameDecimals(old, next) { // The old one passed this check.
+		return nil
+	}
 	for a := range s.allAccounts() {
 		for _, p := range a.PursesAt(time.Time{}) {
 			if l := next.Credit(p.Meter); l != nil && l.Decimals() != p.First.Decimals {
@@ -170,4 +173,13 @@ func (s *state) checkCreditsKept(next *policy.Policy) error {
 		}
 	}
 	return nil
+}
+
+func sameDecimals(old, next *policy.Policy) bool {
+	for name := range next.Meters {
+		if was, is := old.Credit(name), next.Credit(name); is != nil && (was == nil || was.Decimals() != is.Decimals()) {
+			return false
+		}
+	}
+	return true
 }

@@ -50,7 +50,7 @@ func (r *Registry) EndDemo(ctx context.Context) error {
 
 func (s *state) demoEnds() (ends []keyEnded) {
 	if subject := s.demoKey.Load(); subject != nil {
-		for id, e := range s.allKeys() {
+		for id, e := range s.keysOf(Demo) {
 			if e.subject == *subject && !e.revoked {
 				ends = append(ends, keyEnded{ID: id})
 			}
@@ -65,9 +65,8 @@ func (s *state) onlyDemo(a *Account) bool {
 	if a.ID != Demo || subject == nil {
 		return false
 	}
-	slot := s.slot(Demo)
-	for _, e := range s.allKeys() {
-		if e.account == slot && !e.revoked && e.subject != *subject {
+	for _, e := range s.keysOf(Demo) {
+		if !e.revoked && e.subject != *subject {
 			return false
 		}
 	}

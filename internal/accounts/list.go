@@ -37,10 +37,9 @@ func (r *Registry) ListKeys(ctx context.Context, account, after string, limit in
 	if after != "" && from.UnmarshalText([]byte(after)) != nil {
 		return nil, false, refuse(ErrInvalid, "after is not a key's id")
 	}
-	owner := s.slot(account)
 	p := page[keyID]{limit: limit, compare: func(a, b keyID) int { return bytes.Compare(a[:], b[:]) }}
-	for id, e := range s.allKeys() {
-		if (owner == nil || e.account == owner) && p.compare(id, from) > 0 {
+	for id := range s.keysOf(account) {
+		if p.compare(id, from) > 0 {
 			p.offer(id)
 		}
 	}
@@ -64,18 +63,16 @@ func (m *Mirror) Accounts() []*Account {
 func byID(a, b *Account) int { return strings.Compare(a.ID, b.ID) }
 
 // ActiveKeys returns, by account, the newest active key of each subject, in order of id. An account that is not empty
-// leaves out the others. It passes over every key in the mirror's memory.
+// leaves out the others.
 func (m *Mirror) ActiveKeys(account string, now time.Time) map[string][]Key {
 	s := m.state.Load()
 	if s == nil {
 		return nil
 	}
-	owner, newest := s.slot(account), map[keyID]Key{}
-	for id, e := range s.allKeys() {
-		if account == "" || e.account == owner {
-			if key := e.key(id); key.Active(now) && key.Created.After(newest[e.subject].Created) {
-				newest[e.subject] = key
-			}
+	newest := map[keyID]Key{}
+	for id, e := range s.keysOf(account) {
+		if key := e.key(id); key.Active(now) && key.Created.After(newest[e.subject].Created) {
+			newest[e.subject] = key
 		}
 	}
 	keys := map[string][]Key{}

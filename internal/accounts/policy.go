@@ -84,7 +84,7 @@ func (r *Registry) SetPolicy(ctx context.Context, p *policy.Policy) (v PolicyVer
 
 func (s *state) checkPlansKept(next *policy.Policy) error {
 	old := s.policy.Load()
-	if old == nil {
+	if old == nil || !slices.ContainsFunc(slices.Collect(maps.Keys(old.Plans)), func(plan string) bool { return next.Plans[plan] == nil }) {
 		return nil
 	}
 	var first *Account

@@ -42,8 +42,18 @@ type position struct {
 	passed            chan struct{} // closed when the state moves on
 }
 
-// A slot holds an account's latest snapshot.
-type slot struct{ atomic.Pointer[Account] }
+// A slot holds an account's latest snapshot, and the ids of its keys.
+type slot struct {
+	atomic.Pointer[Account]
+	keys atomic.Pointer[[]keyID] // only appended to
+}
+
+func (s *slot) keyIDs() []keyID {
+	if s == nil || s.keys.Load() == nil {
+		return nil
+	}
+	return *s.keys.Load()
+}
 
 func (s *slot) replace(next *Account) {
 	if old := s.Swap(next); old != nil {
@@ -109,6 +119,20 @@ func (s *state) putKey(id keyID, e keyEntry) {
 	shard.Lock()
 	defer shard.Unlock()
 	shard.byID[id] = e
+}
+
+// keysOf yields an account's keys, or with "" those of all.
+func (s *state) keysOf(account string) iter.Seq2[keyID, keyEntry] {
+	if account == "" {
+		return s.allKeys()
+	}
+	return func(yield func(keyID, keyEntry) bool) {
+		for _, id := range s.slot(account).keyIDs() {
+			if e, _ := s.key(id); !yield(id, e) {
+				return
+			}
+		}
+	}
 }
 
 func (s *state) allKeys() iter.Seq2[keyID, keyEntry] {
@@ -201,6 +225,7 @@ func (s *state) apply(c *change) error {
 			e.subject = k.ID
 		}
 		s.putKey(k.ID, e)
+		e.account.keys.Store(new(append(e.account.keyIDs(), k.ID)))
 		if c.Demo {
 			subject := e.subject
 			s.demoKey.Store(&subject)

@@ -47,7 +47,7 @@ func (u *usageCommand) Run(c *console) error {
 		rows = append(rows, append(row, r.Value))
 	}
 	if usage.Next != "" {
-		defer c.notef("There is more: add --after %s.", usage.Next)
+		defer c.notef("There is more: add --after %s", usage.Next)
 	}
 	return u.print(c, usage, rows)
 }

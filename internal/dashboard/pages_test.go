@@ -16,12 +16,9 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/rs/zerolog"
 
-	"github.com/weirmeter/weir/internal/chdb/chdbtest"
 	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/service/servicetest"
 )
-
-func TestMain(m *testing.M) { chdbtest.Main(m) }
 
 const (
 	markup = `<img src=x id=bad>"'&amp;/?#%`

@@ -5,6 +5,7 @@ package servicetest
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -63,6 +64,28 @@ func (w *Weir) Admin(method, path, body string) Response {
 	w.t.Helper()
 	return Call(w.t, method, "http://"+w.API+path, w.AdminToken, body)
 }
+
+// Populate registers n accounts on the policy's only plan. The ith is AccountID(i), and its key is Secret(i).
+func (w *Weir) Populate(n int) {
+	w.t.Helper()
+	accounts, keys := make([]string, n), make([]string, n)
+	for i := range n {
+		accounts[i], keys[i] = fmt.Sprintf(`{"id":%q}`, AccountID(i)), fmt.Sprintf(`{"account":%q,"secret":%q}`, AccountID(i), Secret(i))
+	}
+	load := func(what string, rows []string) {
+		if got := w.Admin(http.MethodPost, "/v1/"+what+"/import", fmt.Sprintf(`{%q:[%s]}`, what, strings.Join(rows, ","))); got.Status != http.StatusOK {
+			w.t.Fatalf("importing %s: %+v", what, got)
+		}
+	}
+	load("accounts", accounts)
+	load("keys", keys)
+}
+
+// AccountID names an account of [Weir.Populate].
+func AccountID(i int) string { return fmt.Sprint("account-", i) }
+
+// Secret is that account's key.
+func Secret(i int) string { return fmt.Sprint("secret-", i) }
 
 // Get sends a request through the proxy.
 func (w *Weir) Get(path, secret string) Response {
