@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"strings"
 	"text/template"
 	"time"
@@ -84,12 +85,15 @@ func Open(ctx context.Context, dsn string, log zerolog.Logger) (*Ledger, error) 
 	return OpenTrusting(ctx, dsn, "", log)
 }
 
+// splitPassword matches a DSN whose password holds a bare /, ? or #. Its start would be taken for the host, and logged.
+var splitPassword = regexp.MustCompile(`^[^/]*//[^/?#]*[/?#][^=]*@`)
+
 // OpenTrusting is Open over TLS, with the authorities in caFile, unless that is empty.
 func OpenTrusting(ctx context.Context, dsn, caFile string, log zerolog.Logger) (*Ledger, error) {
 	options, err := clickhouse.ParseDSN(dsn)
-	if err != nil {
+	if err != nil || splitPassword.MatchString(dsn) {
 		// The parser's message can quote the password.
-		return nil, errors.New("cannot read the ClickHouse DSN: write it as clickhouse://USER:PASSWORD@HOST:9000/DATABASE")
+		return nil, errors.New("cannot read the ClickHouse DSN: write it as clickhouse://USER:PASSWORD@HOST:9000/DATABASE, with any special characters percent-encoded")
 	}
 	if caFile != "" {
 		options.TLS = cmp.Or(options.TLS, new(tls.Config))

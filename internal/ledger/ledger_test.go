@@ -119,7 +119,10 @@ func TestANewerSchemaIsRefused(t *testing.T) {
 func TestOpenKeepsThePasswordOutOfErrors(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	for _, dsn := range []string{"clickhouse://u:hunter2@127.0.0.1:port/db", "u:hunter2 @", chdbtest.DSN(t) + "?password=hunter2"} {
+	for _, dsn := range []string{
+		"clickhouse://u:hunter2@127.0.0.1:port/db", "u:hunter2 @", "clickhouse://u:x@hunter2/y@127.0.0.1:1/db",
+		chdbtest.DSN(t) + "?password=hunter2",
+	} {
 		if _, err := Open(ended, dsn, zerolog.Nop()); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v", err)
 		}
