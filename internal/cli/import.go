@@ -56,6 +56,9 @@ func (i *importing) read(r *table.Reader, identifying []string, visit func(table
 				return fmt.Errorf("the %s is a number that a spreadsheet has rounded: export it again, with the column as text", column)
 			}
 		}
+		if len(i.lines) == ingestapi.MaxImportRows {
+			return fmt.Errorf("an import has at most %d rows: split the file", ingestapi.MaxImportRows)
+		}
 		i.lines = append(i.lines, row.Line)
 		return visit(row)
 	})

@@ -40,6 +40,12 @@ func TestDataBecomesFields(t *testing.T) {
 	}
 }
 
+func TestASmallBatchCannotStandForAHugeOne(t *testing.T) {
+	event := head + `,"data":{"` + strings.Repeat("n", 120) + `":[` + strings.Repeat("1,", 255) + `1]}}`
+	_, err := read("[" + strings.Repeat(event+",", 600) + event + "]")
+	expect.Contains(t, "the refusal", fmt.Sprint(err), "pass 16 MiB")
+}
+
 func TestBadEventsNameTheirCause(t *testing.T) {
 	with := func(rest string) string { return head + "," + rest + "}" }
 	for body, cause := range map[string]string{

@@ -19,6 +19,8 @@ const (
 	MaxBodyBytes  = 8 << 20
 	MaxBatch      = 10_000
 	MaxEventBytes = 64 << 10
+	// MaxFieldBytes bounds the names and values of a request's fields, which nesting makes longer than they were sent.
+	MaxFieldBytes = 16 << 20
 	// MaxAttributeBytes bounds id, source and type.
 	MaxAttributeBytes = 512
 	// MaxDepth counts the objects and arrays around a value, data included.

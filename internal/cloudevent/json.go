@@ -29,6 +29,7 @@ func ReadJSON(body []byte) ([]Event, error) {
 		_, _ = r.ReadToken()
 	}
 	var batch []Event
+	fieldBytes := 0
 	for !inArray && len(batch) == 0 || inArray && r.PeekKind() != ']' {
 		if len(batch) == MaxBatch {
 			return nil, fmt.Errorf("the batch has more than %d events: split it", MaxBatch)
@@ -37,6 +38,12 @@ func ReadJSON(body []byte) ([]Event, error) {
 		e, err := r.event(&a)
 		if err != nil {
 			return nil, &Error{Index: len(batch), ID: a.id, Cause: syntax(err)}
+		}
+		for _, f := range e.Fields {
+			fieldBytes += len(f.Name) + len(f.Value)
+		}
+		if fieldBytes > MaxFieldBytes {
+			return nil, fmt.Errorf("with their dotted names written out, the batch's fields pass %d MiB: split it", MaxFieldBytes>>20)
 		}
 		batch = append(batch, e)
 	}

@@ -22,6 +22,8 @@ const (
 	MaxSize = 256 << 20
 	// maxColumns bounds the header, and maxTitleLines what may come above it.
 	maxColumns, maxTitleLines = 1024, 50
+	// maxRow bounds a row, in bytes. Each cell takes memory, even an empty one.
+	maxRow = 1 << 20
 )
 
 // A Column is one that the caller understands. Names match whatever their case, spaces and punctuation.
@@ -40,6 +42,7 @@ type Reader struct {
 	index   map[string]int // by Column.Name
 	skipped int            // lines above the header
 	records *csv.Reader
+	unread  *io.LimitedReader // is what records reads, and ends maxRow after the start of a row
 }
 
 // A Row is one record, valid until the next. Its cells are trimmed, and there is one for each name in the header.
@@ -67,7 +70,8 @@ func NewReader(file io.Reader, columns ...Column) (*Reader, error) {
 	for skipped := 0; skipped <= maxTitleLines && len(text) > 0; skipped++ {
 		line, rest, _ := bytes.Cut(text, []byte("\n"))
 		if r, separator := readHeader(line, columns); r != nil {
-			r.skipped, r.records = skipped+1, newCSV(rest, separator)
+			r.skipped, r.unread = skipped+1, &io.LimitedReader{R: bytes.NewReader(rest)}
+			r.records = newCSV(r.unread, separator)
 			return r, r.checkHeader()
 		}
 		text = rest
@@ -96,8 +100,8 @@ func decode(file io.Reader) ([]byte, error) {
 	return norm.NFC.Bytes(bytes.TrimSuffix(text, []byte("\x1a"))), nil
 }
 
-func newCSV(text []byte, separator rune) *csv.Reader {
-	r := csv.NewReader(bytes.NewReader(text))
+func newCSV(text io.Reader, separator rune) *csv.Reader {
+	r := csv.NewReader(text)
 	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = separator, -1, separator != '\t'
 	return r
 }
@@ -108,7 +112,7 @@ func readHeader(line []byte, columns []Column) (best *Reader, separator rune) {
 		return nil, 0
 	}
 	for _, candidate := range ",;\t|" {
-		names, err := newCSV(line, candidate).Read()
+		names, err := newCSV(bytes.NewReader(line), candidate).Read()
 		if err != nil {
 			continue
 		}
@@ -167,15 +171,19 @@ func (r *Reader) Others() (positions []int) {
 // Each calls visit for every row but blank ones and repeats of the header. It adds the line to visit's error.
 func (r *Reader) Each(visit func(Row) error) error {
 	width := filled(r.Header)
-	for {
+	for line := 0; ; {
+		r.unread.N = maxRow
 		cells, err := r.records.Read()
+		if r.unread.N == 0 {
+			return fmt.Errorf("the row after line %d is longer than %d MiB, or has a quote that never closes", r.skipped+line, maxRow>>20)
+		}
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
 			return fmt.Errorf("line %d: %w", r.skipped+bad.StartLine, bad.Err)
 		}
-		line, _ := r.records.FieldPos(0)
+		line, _ = r.records.FieldPos(0)
 		row := Row{r.skipped + line, trimmed(cells), r.index}
 		switch n := filled(row.Cells); {
 		case n == 0 || slices.Equal(row.Cells[:n], r.Header[:width]):

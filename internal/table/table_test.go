@@ -45,6 +45,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestARowIsBounded(t *testing.T) {
+	for _, row := range []string{strings.Repeat(",", 2<<20), `"` + strings.Repeat("a,b\n", 1<<19)} {
+		if _, err := read("account,secret\na,b\n" + row); err == nil || !strings.Contains(err.Error(), "after line 2 is longer than 1 MiB") {
+			t.Errorf("%.10q: %v", row, err)
+		}
+	}
+}
+
 func TestRefusalsNameTheLineAndNoCell(t *testing.T) {
 	for text, want := range map[string]string{
 		"a,hunter2\n":                          "found no header",

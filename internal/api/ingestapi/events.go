@@ -44,7 +44,7 @@ func (p Part) mountEvents(a huma.API) {
 		Summary: "Report usage as CloudEvents", DefaultStatus: http.StatusAccepted, RequestBody: body,
 		Description: "Structured, binary or batch mode. The subject is the account. Of events with one source and id the first " +
 			"counts, so it is safe to send again. One bad event refuses its whole batch.",
-		MaxBodyBytes: cloudevent.MaxBodyBytes + 1, BodyReadTimeout: time.Minute, SkipValidateBody: true,
+		MaxBodyBytes: cloudevent.MaxBodyBytes, BodyReadTimeout: time.Minute, SkipValidateBody: true,
 	}, p.sendEvents)
 	body.Required = false // An event in the binary mode may have no data.
 }

@@ -1,6 +1,7 @@
 package ingestapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/api"
@@ -29,6 +32,38 @@ type KeyImport struct {
 	Keys []NewKey `json:"keys" nullable:"false"`
 }
 
+// MaxImportRows bounds one import.
+const MaxImportRows = 1_000_000
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (i *AccountImport) UnmarshalJSON(text []byte) error {
+	type plain AccountImport
+	return readImport[AccountRow](text, (*plain)(i))
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (i *KeyImport) UnmarshalJSON(text []byte) error {
+	type plain KeyImport
+	return readImport[NewKey](text, (*plain)(i))
+}
+
+// readImport stops at the first fault. huma's validation would hold every value and every fault, at hundreds of times
+// the size of the body.
+func readImport[Row any](text []byte, into any) error {
+	rows := 0
+	count := json.UnmarshalFromFunc(func(*jsontext.Decoder, *Row) error {
+		if rows++; rows > MaxImportRows {
+			return fmt.Errorf("an import has at most %d rows: split it", MaxImportRows)
+		}
+		return errors.ErrUnsupported // which has the row read as usual
+	})
+	err := json.Unmarshal(text, into, json.RejectUnknownMembers(true), json.WithUnmarshalers(count))
+	if bad, ok := errors.AsType[*json.SemanticError](err); ok { // Its own text may quote a secret.
+		return fmt.Errorf("%.200s: %w", bad.JSONPointer, cmp.Or(bad.Err, errors.New("the value has the wrong type")))
+	}
+	return err
+}
+
 // Imported counts an import's rows.
 type Imported struct {
 	Changed   int `json:"changed"`
@@ -43,7 +78,7 @@ func (p Part) mountImports(a huma.API) {
 		return huma.Operation{
 			OperationID: "import-" + what, Method: http.MethodPost, Path: "/v1/" + what + "/import", Tags: []string{what},
 			Summary: "Import " + what, Description: "Every row is checked before any is stored. It is safe to send again.",
-			MaxBodyBytes: 64 << 20, BodyReadTimeout: 2 * time.Minute,
+			MaxBodyBytes: 64 << 20, BodyReadTimeout: 2 * time.Minute, SkipValidateBody: true,
 		}
 	}
 	huma.Register(a, operation("accounts"), p.importAccounts)
