@@ -62,10 +62,6 @@ func (l *Limit) Override(n int64) meter.Limit {
 	return rule
 }
 
-func clampAmount(d decimal.Decimal) int64 {
-	return decimal.Min(d, decimal.NewFromInt(meter.MaxAmount)).IntPart()
-}
-
 // Amount returns what a request with that cost asks of the limit at admission. It is 0 for Metered and Spend limits,
 // whose use is known only afterwards.
 func (l *Limit) Amount(c Cost) int64 {

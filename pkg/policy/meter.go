@@ -9,8 +9,47 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/weirmeter/weir/pkg/events"
-	"github.com/weirmeter/weir/pkg/meter"
 )
+
+// The built-in meters, which a policy may price or limit but not define.
+const (
+	MeterRequests = "requests"
+	MeterRefused  = "refused"
+	MeterCU       = "cu"
+)
+
+// RequestEvent is the type of the edge's own events.
+const RequestEvent = "request"
+
+// An Aggregate is how a meter turns events into a quantity.
+type Aggregate uint8
+
+// The aggregates. All but Count read a field.
+const (
+	Count Aggregate = iota
+	Sum
+	Max
+	Latest
+	Unique
+)
+
+var aggregates = []string{"count", "sum", "max", "latest", "unique"}
+
+// String returns the aggregate as the policy spells it.
+func (a Aggregate) String() string { return aggregates[a] }
+
+// A Meter turns events of one type into a quantity.
+type Meter struct {
+	Name      string
+	Event     string
+	Aggregate Aggregate
+	Field     string
+	// Where keeps only events whose fields have these values. A number is in plain notation, with no trailing zeros.
+	Where   map[string]string
+	GroupBy []string
+	// Decimals is how many decimal places of each value a limit on the meter counts. Usage and bills keep them all.
+	Decimals int32
+}
 
 // Matches reports whether the meter reads an event of this type with these fields. Values are compared as text.
 func (m *Meter) Matches(eventType string, fields []events.Field) bool {
@@ -78,30 +117,4 @@ func (l *Limit) Reported(eventType string, fields []events.Field) int64 {
 // CountsEvents reports whether each request counts as one, whatever it costs or reports.
 func (l *Limit) CountsEvents() bool {
 	return l.Unit == Requests || l.Unit == Metered && l.meter.Aggregate == Count
-}
-
-// scale is how much of the limit's counter makes one unit.
-func (l *Limit) scale() int64 {
-	scale := int64(1)
-	for range l.digits {
-		scale *= 10
-	}
-	return scale
-}
-
-// Most returns the highest number that the limit, or an override of it, can have.
-func (l *Limit) Most() int64 { return meter.MaxAmount / l.scale() }
-
-// Decimals returns how many decimal places the limit's counter keeps. Its Rule and its claims are in those units.
-func (l *Limit) Decimals() int32 { return l.digits }
-
-// Quantity converts an amount of the limit's counter to the units that the policy is written in.
-func (l *Limit) Quantity(amount int64) decimal.Decimal { return decimal.New(amount, -l.digits) }
-
-// Whole is Quantity, rounded down.
-func (l *Limit) Whole(amount int64) int64 {
-	if l.digits == 0 {
-		return amount
-	}
-	return amount / l.scale()
 }

@@ -1,46 +1,10 @@
 package policy
 
-import "github.com/shopspring/decimal"
+import (
+	"slices"
 
-// The built-in meters, which a policy may price or limit but not define.
-const (
-	MeterRequests = "requests"
-	MeterRefused  = "refused"
-	MeterCU       = "cu"
+	"github.com/shopspring/decimal"
 )
-
-// RequestEvent is the type of the edge's own events.
-const RequestEvent = "request"
-
-// An Aggregate is how a meter turns events into a quantity.
-type Aggregate uint8
-
-// The aggregates. All but Count read a field.
-const (
-	Count Aggregate = iota
-	Sum
-	Max
-	Latest
-	Unique
-)
-
-var aggregates = []string{"count", "sum", "max", "latest", "unique"}
-
-// String returns the aggregate as the policy spells it.
-func (a Aggregate) String() string { return aggregates[a] }
-
-// A Meter turns events of one type into a quantity.
-type Meter struct {
-	Name      string
-	Event     string
-	Aggregate Aggregate
-	Field     string
-	// Where keeps only events whose fields have these values. A number is in plain notation, with no trailing zeros.
-	Where   map[string]string
-	GroupBy []string
-	// Decimals is how many decimal places of each value a limit on the meter counts. Usage and bills keep them all.
-	Decimals int32
-}
 
 // A Price is what a plan costs for one period.
 type Price struct {
@@ -91,4 +55,14 @@ type Package struct {
 type Tier struct {
 	UpTo       *decimal.Decimal
 	Unit, Flat decimal.Decimal
+}
+
+// Charge returns the plan's charge for a meter, or nil.
+func (p *Plan) Charge(meterName string) *Charge {
+	if p.Price != nil {
+		if i := slices.IndexFunc(p.Price.Charges, func(c Charge) bool { return c.Meter == meterName }); i >= 0 {
+			return &p.Price.Charges[i]
+		}
+	}
+	return nil
 }
