@@ -13,8 +13,10 @@ import (
 
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/fleet"
 	"github.com/weirmeter/weir/internal/ledger"
+	"github.com/weirmeter/weir/internal/quota"
 	"github.com/weirmeter/weir/internal/stripe"
 	"github.com/weirmeter/weir/internal/verify"
 )
@@ -81,13 +83,19 @@ func settle(ctx context.Context, l *ledger.Ledger, b *bus.Bus, log zerolog.Logge
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer fail(nil)
-	running.Go(func() { fail(new(fleet.Reconciler).Run(ctx, b, log)) })
 	running.Go(func() { fail(ledger.NewWriter(l, b).Run(ctx)) })
 	mirror := accounts.NewMirror(b, log)
 	defer mirror.Close()
 
-	err := b.AwaitLog(ctx)
+	err := mirror.Sync(ctx)
+	if rules := charges.NewBook(mirror).RulesAt(time.Time{}); err == nil && rules != nil {
+		err = quota.SkipTurns(ctx, b, rules)
+	}
 	if err == nil {
+		err = b.AwaitLog(ctx)
+	}
+	if err == nil {
+		running.Go(func() { fail(new(fleet.Reconciler).Run(ctx, b, log)) }) // It answers only once it has read the skip.
 		_, err = verify.Checker{Ledger: l, Bus: b, Mirror: mirror}.MendCounters(ctx)
 	}
 	return errors.Join(err, context.Cause(ctx))

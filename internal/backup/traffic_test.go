@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -12,35 +13,49 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"github.com/shopspring/decimal"
 
 	"github.com/weirmeter/weir/internal/accounts"
+	"github.com/weirmeter/weir/internal/billing"
 	"github.com/weirmeter/weir/internal/bus"
-	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/quota"
 	"github.com/weirmeter/weir/internal/service/servicetest"
+	"github.com/weirmeter/weir/internal/stripe"
+	"github.com/weirmeter/weir/internal/stripe/stripetest"
+	"github.com/weirmeter/weir/internal/verify"
 	"github.com/weirmeter/weir/pkg/events"
 	"github.com/weirmeter/weir/pkg/meter"
 )
 
+func (s *site) mirror() *accounts.Mirror {
+	mirror := accounts.NewMirror(s.bus, zerolog.Nop())
+	s.t.Cleanup(mirror.Close)
+	expect.NoError(s.t, mirror.Sync(s.t.Context()))
+	return mirror
+}
+
+func (s *site) calls(account string) *quota.Standing {
+	mirror := s.mirror()
+	standings, err := quota.NewReader(mirror, s.bus).Account(s.t.Context(), mirror.Account(account), nil, time.Now())
+	expect.NoError(s.t, err)
+	return &standings[0]
+}
+
 // skew moves an account's counter of calls, with no event.
 func (s *site) skew(account string, boot uint64, amount int64) {
-	ctx, mirror := s.t.Context(), accounts.NewMirror(s.bus, zerolog.Nop())
-	defer mirror.Close()
-	expect.NoError(s.t, mirror.Sync(ctx))
-	a := mirror.Account(account)
-	standings, err := quota.NewReader(mirror, s.bus).Account(ctx, a, nil, time.Now())
-	expect.NoError(s.t, err)
-	calls := standings[0]
-	rule := charges.NewBook(mirror).RulesAt(time.Time{}).Rule(calls.Limit, nil)
-	charge := meter.Adjustment(calls.Counter(), rule, a.Calendar, meter.TimeOf(time.Now()), amount)
+	ctx, charge := s.t.Context(), s.calls(account).Adjustment(decimal.NewFromInt(amount), time.Now())
 	batch, err := events.Batch{Boot: boot, Seq: 1, Charges: new(bus.Codec).AppendCharges(nil, []meter.Charge{charge})}.Encode()
 	expect.NoError(s.t, err)
 	expect.NoError(s.t, s.bus.PublishBatch(boot, 1, batch)(ctx))
 }
 
 func TestUpkeepUnderTraffic(t *testing.T) {
-	s := up(t, servicetest.Config(t, policy))
+	c, theirs := servicetest.Config(t, policy), stripetest.Start(t, time.Now)
+	c.Stripe = stripe.Config{Key: stripetest.Key, URL: theirs.URL, Meters: map[string]string{"requests": "units"}}
+	c.Stripe.Customers = filepath.Join(t.TempDir(), "customers.csv")
+	expect.NoError(t, os.WriteFile(c.Stripe.Customers, []byte("account,customer\nlow,cus_low\nhigh,cus_high"), 0o600))
+	s := up(t, c)
 	for _, id := range []string{"acme", "high", "low"} {
 		s.register(id, "pro")
 	}
@@ -75,6 +90,23 @@ func TestUpkeepUnderTraffic(t *testing.T) {
 	s.weir("rebuild --wait 2s", 0, "^Moved the counter calls of high from 12 to 5.\nMoved the counter calls of low from 3 to 5.\nNo differences")
 
 	ctx := t.Context()
+	s.skew("low", 3, -2)
+	s.skew("acme", 4, 100_000)
+	expect.Eventually(t, "the reconciler has them", func() bool { return s.calls("acme").Used.IntPart() > 100_000 })
+	mended, racing := make([][]verify.CounterDifference, 2), sync.WaitGroup{}
+	for i := range mended {
+		racing.Go(func() {
+			var err error
+			mended[i], err = verify.Checker{Ledger: s.ledger, Bus: s.bus, Mirror: s.mirror(), Wait: time.Second}.MendCounters(ctx)
+			expect.Equal(t, "the error of a racing rebuild", err, nil)
+		})
+	}
+	racing.Wait()
+	expect.Contains(t, "a counter that two rebuilds found low", s.must("GET", "/v1/accounts/low/quota", ""), `"used":"5"`)
+	if busy := slices.Concat(mended...)[0]; busy.Account != "acme" || s.calls("acme").Used.IntPart() > 50_000 {
+		t.Errorf("a busy counter that was far too high: %+v", busy)
+	}
+
 	expect.NoError(t, s.bus.QueueWebhook(ctx, "delivered", []byte("1")))
 	expect.NoError(t, s.bus.QueueWebhook(ctx, "waiting", []byte("2")))
 	queue, err := s.bus.WebhookQueue(ctx)
@@ -87,13 +119,19 @@ func TestUpkeepUnderTraffic(t *testing.T) {
 	before, _ := strconv.Atoi(s.total("requests", "acme"))
 	s.weir("backup "+file, 0, "Wrote")
 	stop()
+	s.Get("/", "secret-of-high")
+	expect.Eventually(t, "the ledger has a request that the backup lacks", func() bool { return s.total("requests", "high") == "6" })
+	s.weir("push stripe", 1, "acme") // It has no customer.
+	expect.Equal(t, "pushed after the backup", fmt.Sprint(theirs.Total("cus_high"), theirs.Total("cus_low")), "6 5")
 	info, err := os.Stat(file)
 	expect.NoError(t, err)
 	expect.Equal(t, "the mode", info.Mode().Perm(), 0o600)
 	s.weir("backup "+s.config.Policy, 1, "is not a backup")
 	weir(t, restoreLine(file, s.config), 1, "in use")
 
-	twin := restored(t, file, servicetest.Config(t, ""))
+	empty := servicetest.Config(t, "")
+	empty.Stripe = c.Stripe
+	twin := restored(t, file, empty)
 	twin.weir("verify", 0, "^No differences between the raw events, the rollups and 6 live counters.\n$")
 	if after, _ := strconv.Atoi(twin.total("requests", "acme")); after < before || before == 0 {
 		t.Errorf("the backup has %d requests, and the ledger had %d before it", after, before)
@@ -106,4 +144,13 @@ func TestUpkeepUnderTraffic(t *testing.T) {
 	expect.Eventually(t, "a new request counts", func() bool {
 		return twin.total("requests", "low") == "6" && strings.Contains(twin.must("GET", "/v1/accounts/low/quota", ""), `"used":"6"`)
 	})
+
+	twin.weir("push stripe", 1, "6 requests of low.* Weir was restored")
+	expect.Equal(t, "pushed while Stripe may be counting", theirs.Total("cus_low"), 5)
+	later := &billing.Books{Ledger: twin.ledger, Terms: billing.Follow(twin.mirror()), Now: func() time.Time { return time.Now().Add(time.Hour) }}
+	for range 2 {
+		_, err = stripe.NewPusher(c.Stripe, later, twin.bus).Push(ctx, false)
+		expect.NoError(t, err)
+		expect.Equal(t, "pushed in all", fmt.Sprint(theirs.Total("cus_high"), theirs.Total("cus_low")), "6 6")
+	}
 }

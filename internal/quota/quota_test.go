@@ -111,7 +111,7 @@ func (f *fleet) agree(id, want string) {
 		expect.NoError(f.t, err)
 		live, recounted = "", ""
 		for i, s := range standings[:3] {
-			live, recounted = live+fmt.Sprintf("%s=%s ", s.Limit.Name, s.Used), recounted+fmt.Sprintf("%s=%s ", s.Limit.Name, counts[i])
+			live, recounted = live+fmt.Sprintf("%s=%s ", s.Limit.Name, s.Used), recounted+fmt.Sprintf("%s=%s ", s.Limit.Name, counts[i].Left)
 		}
 		if seen := "live " + live + "recounted " + recounted; seen != last {
 			last = seen
@@ -191,6 +191,43 @@ func TestQuotas(t *testing.T) {
 		_, total, err = f.reader.Near(t.Context(), time.Now(), decimal.Zero, 1)
 		expect.NoError(t, err)
 		expect.Equal(t, "every quota", total, 700*2+3*3)
+	})
+
+	t.Run("the pace of loaded history is taken from its start", func(t *testing.T) {
+		f.account("history")
+		a := f.registry.Account("history")
+		month := a.Calendar.Period(meter.Month, meter.TimeOf(time.Now()))
+		expect.NoError(t, ledger.PublishEvents(t.Context(), f.bus, []cloudevent.Event{
+			{Source: "test", ID: "2", Type: "job", Account: "history", Time: month.Start.Std(), Fields: []events.Field{{Name: "minutes", Value: "8"}}},
+		}))
+		f.agree("history", "tokens=0 calls=0 minutes=8")
+		now := month.Start.Std().Add(8 * 24 * time.Hour)
+		asIf := &accounts.Account{ID: a.ID, Terms: a.Terms, History: []accounts.Version{{Since: now.Add(-time.Hour)}}}
+		standings, err := f.reader.Account(t.Context(), asIf, nil, now)
+		expect.NoError(t, err)
+		expect.Eventually(t, "8 in 8 days leave 2 days", func() bool {
+			quota.Backdate(t.Context(), f.ledger, standings)
+			return standings[2].RunsOut.Equal(now.Add(48 * time.Hour))
+		})
+	})
+
+	t.Run("one of two turns counts, and a gap in their numbers can be skipped", func(t *testing.T) {
+		ctx, rules := t.Context(), charges.NewBook(f.registry.Mirror).RulesAt(time.Time{})
+		next := func() *quota.Turn {
+			turn, err := quota.Rebuilding.NextTurn(ctx, f.bus, rules)
+			expect.NoError(t, err)
+			return turn
+		}
+		first, second := next(), next()
+		expect.NoError(t, first.Adjust(ctx, nil))
+		expect.Equal(t, "the second", second.Adjust(ctx, nil), quota.ErrTurnLost)
+
+		taken := events.Batch{Boot: rules.Hasher.Key("", string(quota.Rebuilding)), Seq: 2}
+		data, err := taken.Encode()
+		expect.NoError(t, err)
+		expect.NoError(t, f.bus.PublishBatch(taken.Boot, taken.Seq, data)(ctx))
+		expect.NoError(t, quota.SkipTurns(ctx, f.bus, rules))
+		expect.Eventually(t, "a turn counts", func() bool { return next().Adjust(ctx, nil) == nil })
 	})
 
 	t.Run("a policy or an override that no edge can hold is refused", func(t *testing.T) {

@@ -43,7 +43,7 @@ func (r *Reader) Account(ctx context.Context, a *accounts.Account, keys []accoun
 		return nil, ErrNoPolicy
 	}
 	var standings []Standing
-	for _, l := range limitsOf(rules, a) {
+	for _, l := range limitsOf(rules, a.Plan) {
 		standings = appendStandings(standings, rules, l, a, keys, now)
 	}
 	standings = appendCredits(standings, rules, a)
@@ -79,7 +79,7 @@ func (r *Reader) Allowances(ctx context.Context, holders []Holder, now time.Time
 }
 
 func appendQuotas(dst []Standing, rules *charges.Rules, h Holder, now time.Time) []Standing {
-	for _, l := range limitsOf(rules, h.Account) {
+	for _, l := range limitsOf(rules, h.Plan) {
 		if isOwnQuota(l) && (len(h.Keys) > 0 || !l.CountsBy(policy.Key)) {
 			dst = appendStandings(dst, rules, l, h.Account, h.Keys, now)
 		}
@@ -130,8 +130,8 @@ func (r *Reader) Quotas(ctx context.Context, now time.Time) iter.Seq2[[]Standing
 	}
 }
 
-func limitsOf(rules *charges.Rules, a *accounts.Account) []*policy.Limit {
-	return append(rules.AppendLimits(nil, "", a.Plan), rules.RouteLimits...)
+func limitsOf(rules *charges.Rules, plan string) []*policy.Limit {
+	return append(rules.AppendLimits(nil, "", plan), rules.RouteLimits...)
 }
 
 // isOwn reports whether the limit's counters are each one account's, and can be listed.
@@ -143,7 +143,7 @@ func isOwnQuota(l *policy.Limit) bool { return l.Rule.Kind.IsQuota() && isOwn(l)
 
 func appendStandings(dst []Standing, rules *charges.Rules, l *policy.Limit, a *accounts.Account, keys []accounts.Key, now time.Time) []Standing {
 	rule := rules.Rule(l, a.Overrides)
-	s := Standing{Account: a.ID, Plan: a.Plan, Limit: l, Max: l.Quantity(rule.Capacity())}
+	s := Standing{Account: a.ID, Plan: a.Plan, Limit: l, Max: l.Quantity(rule.Capacity()), rules: rules}
 	if rule.Kind.IsQuota() {
 		s.Period = a.Calendar.Period(rule.Kind, meter.TimeOf(now))
 	}

@@ -11,9 +11,6 @@ import (
 	"github.com/weirmeter/weir/pkg/policy"
 )
 
-// minPace is the least time over which a pace is taken, so that a period's first request forecasts nothing wild.
-const minPace = time.Minute
-
 // A Standing is one counter of an account. Amounts are in the units that the policy is written in.
 type Standing struct {
 	Account, Plan string
@@ -41,8 +38,13 @@ type Standing struct {
 	// quota will last.
 	RunsOut time.Time
 
+	rules *charges.Rules
 	claim meter.Claim
-	since time.Time // when the subject came to be
+	// countsFrom is when the limit came to apply, if that is known to be within Period.
+	countsFrom meter.Time
+	since      time.Time // when the subject came to be, or first had usage
+	// asked and answered bound the time at which the counter was read.
+	asked, answered time.Time
 }
 
 // Reached reports whether Used is at least that share of Max, exactly.
@@ -53,9 +55,16 @@ func (s *Standing) Reached(share decimal.Decimal) bool {
 // Counter names the counter, if Counted. Keys that were rotated into each other have the same one.
 func (s *Standing) Counter() meter.CounterID { return s.claim.Counter }
 
+// Adjustment returns the charge that moves the counter by an amount, in the standing's period even if that has ended.
+func (s *Standing) Adjustment(by decimal.Decimal, now time.Time) meter.Charge {
+	at := min(meter.TimeOf(now), s.Period.End-1)
+	return meter.Adjustment(s.claim.Counter, s.claim.Limit, s.claim.Calendar, at, by.Shift(s.Limit.Decimals()).IntPart())
+}
+
 // read takes the answer from the claim.
 func (s *Standing) read(now time.Time) {
 	cl := &s.claim
+	s.asked, s.answered = now, time.Now()
 	s.Used, s.Remaining = s.Limit.Quantity(cl.Used), s.Limit.Quantity(cl.Remaining)
 	if s.Share = 1; cl.Limit.Capacity() > 0 {
 		s.Share = float64(cl.Used) / float64(cl.Limit.Capacity())
@@ -64,21 +73,9 @@ func (s *Standing) read(now time.Time) {
 		return
 	}
 	if cl.Limit.Kind.IsQuota() {
-		start := max(s.Period.Start, meter.TimeOf(s.since))
-		s.Reset, s.RunsOut = s.Period.End.Std(), forecast(cl.Used, cl.Remaining, start.Std(), now, s.Period.End.Std())
+		s.Reset = s.Period.End.Std()
+		s.forecast()
 	} else if cl.Used > 0 {
 		s.Reset = cl.Reset.Std()
 	}
-}
-
-// forecast returns when what remains will be gone at the pace since start, or zero if not before end.
-func forecast(used, remaining int64, start, now, end time.Time) time.Time {
-	if remaining == 0 {
-		return now.UTC()
-	}
-	lasts := float64(max(now.Sub(start), minPace)) * float64(remaining) / float64(used)
-	if lasts >= float64(end.Sub(now)) {
-		return time.Time{}
-	}
-	return now.Add(time.Duration(lasts)).UTC()
 }

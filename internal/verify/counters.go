@@ -12,7 +12,6 @@ import (
 
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/bus"
-	"github.com/weirmeter/weir/internal/ledger"
 	"github.com/weirmeter/weir/internal/quota"
 	"github.com/weirmeter/weir/pkg/meter"
 	"github.com/weirmeter/weir/pkg/policy"
@@ -31,7 +30,7 @@ const (
 type Counters struct {
 	Differences []CounterDifference `json:"counters,omitempty"`
 	Compared    int                 `json:"counters_compared"`
-	Busy        int                 `json:"counters_busy" doc:"In use and ahead of the ledger, as requests in flight leave a counter. They are not too low."`
+	Busy        int                 `json:"counters_busy" doc:"In use and ahead of the ledger, as requests in flight leave a counter. They are not too low, nor too high by more than some seconds of their use."`
 	Expired     int                 `json:"counters_expired" doc:"Not compared, since their first events are past retention."`
 }
 
@@ -67,18 +66,21 @@ type suspect struct {
 // observe takes a recount and the live values around it. It reports whether the counter is still suspect.
 //
 // A charge reaches the log no later than its event, so a counter that stays below the recount is too low, however busy.
-// One above it may hold any number of requests in flight, unless it stands still for longer than they last.
-func (s *suspect) observe(before, recount, after decimal.Decimal) bool {
+// One above it may hold any number of requests in flight. After they have ended, it is too high by all the difference
+// if it stood still, and otherwise by what its first reading had above the most that the events allow.
+func (s *suspect) observe(before decimal.Decimal, recount quota.Count, after decimal.Decimal) bool {
 	s.moved = s.moved || !before.Equal(s.Used) || !after.Equal(s.Used)
-	lack := recount.Sub(decimal.Max(before, after))
-	switch s.recount = recount; {
-	case lack.IsPositive() && s.shortfall.IsPositive():
-		s.shortfall = decimal.Min(s.shortfall, lack)
-	case lack.IsPositive() && s.shortfall.IsZero(), lack.IsNegative() && !s.shortfall.IsPositive() && !s.moved:
-		s.shortfall = lack
-	default:
+	lack := recount.Left.Sub(decimal.Max(before, after))
+	if lack.IsNegative() && s.moved {
+		lack = decimal.Min(recount.Most.Sub(s.Used), decimal.Zero)
+	}
+	if lack.IsZero() || lack.Sign() == -s.shortfall.Sign() {
 		return false
 	}
+	if s.shortfall.IsPositive() {
+		lack = decimal.Min(s.shortfall, lack)
+	}
+	s.recount, s.shortfall = recount.Left, lack
 	return true
 }
 
@@ -160,14 +162,22 @@ func (c Checker) round(ctx context.Context, reader *quota.Reader, suspects []*su
 			result.Expired++
 		case s.observe(before[t].Used, recount, after[t].Used):
 			return false
-		case !recount.Equal(after[t].Used):
+		case !recount.Left.Equal(after[t].Used):
 			result.Busy++
 		}
 		return true
 	}), err
 }
 
-// readLive waits out a change of reconciler.
+// awaitReconciler waits out a change of reconciler.
+func awaitReconciler[T any](ctx context.Context, ask func() (T, error)) (T, error) {
+	for end := time.Now().Add(catchUpTimeout); ; {
+		if answer, err := ask(); !errors.Is(err, bus.ErrNoReconciler) || time.Now().After(end) || sleep(ctx, firstPause) != nil {
+			return answer, err
+		}
+	}
+}
+
 func (c Checker) readLive(ctx context.Context, reader *quota.Reader, owners []*accounts.Account) (map[term]quota.Standing, error) {
 	live, keys := map[term]quota.Standing{}, c.Mirror.ActiveKeys("", time.Now())
 	for some := range slices.Chunk(owners, holdersAtOnce) {
@@ -175,10 +185,7 @@ func (c Checker) readLive(ctx context.Context, reader *quota.Reader, owners []*a
 		for i, a := range some {
 			holders[i] = quota.Holder{Account: a, Keys: keys[a.ID]}
 		}
-		standings, err := reader.Allowances(ctx, holders, time.Now())
-		for end := time.Now().Add(catchUpTimeout); errors.Is(err, bus.ErrNoReconciler) && time.Now().Before(end) && sleep(ctx, firstPause) == nil; {
-			standings, err = reader.Allowances(ctx, holders, time.Now())
-		}
+		standings, err := awaitReconciler(ctx, func() ([]quota.Standing, error) { return reader.Allowances(ctx, holders, time.Now()) })
 		if err != nil {
 			return nil, err
 		}
@@ -201,34 +208,22 @@ func (c Checker) catchUp(ctx context.Context) error {
 }
 
 // recount leaves out the counters whose first events have expired.
-func (c Checker) recount(ctx context.Context, reader *quota.Reader, suspects []*suspect) (map[term]decimal.Decimal, error) {
+func (c Checker) recount(ctx context.Context, reader *quota.Reader, suspects []*suspect) (map[term]quota.Count, error) {
 	standings := make([]quota.Standing, len(suspects))
 	for i, s := range suspects {
 		standings[i] = s.Standing
 	}
-	slices.SortFunc(standings, func(a, b quota.Standing) int { return cmp.Compare(a.Period.Start, b.Period.Start) })
-	var failed error
-	started := errors.New("the scan has started")
-	first, _ := slices.BinarySearchFunc(standings, struct{}{}, func(s quota.Standing, _ struct{}) int {
-		err := c.Ledger.Scan(ctx, ledger.Scan{
-			From: s.Period.Start.Std(), To: time.Now(), Progress: func(_, _ uint64) error { return started },
-		}, nil)
-		if _, expired := errors.AsType[*ledger.QueryError](err); expired {
-			return -1
-		} else if !errors.Is(err, started) {
-			failed = cmp.Or(failed, err)
-		}
-		return 1
-	})
-	if failed != nil {
-		return nil, failed
+	unfrozen, err := c.Ledger.Unfrozen(ctx)
+	if err != nil {
+		return nil, err
 	}
-	counts, err := reader.Recount(ctx, c.Ledger, standings[first:], func(done, total uint64) error {
+	standings = slices.DeleteFunc(standings, func(s quota.Standing) bool { return s.Period.Start < meter.TimeOf(unfrozen) })
+	counts, err := reader.Recount(ctx, c.Ledger, standings, func(done, total uint64) error {
 		return c.report(Stage{"Recounting events", done, total})
 	})
-	recounts := make(map[term]decimal.Decimal, len(counts))
+	recounts := make(map[term]quota.Count, len(counts))
 	for i, count := range counts {
-		recounts[termOf(standings[first+i])] = count
+		recounts[termOf(standings[i])] = count
 	}
 	return recounts, err
 }

@@ -19,7 +19,7 @@ type Checker struct {
 	Ledger *ledger.Ledger
 	Bus    *bus.Bus
 	Mirror *accounts.Mirror
-	// Wait is how long a request may be in flight. A counter is too high only if it has stood still for that long.
+	// Wait is how long a request may be in flight. A counter is too high only if it still seems so after that long.
 	Wait time.Duration
 	// Progress may be nil. An error from it ends the work.
 	Progress func(Stage) error

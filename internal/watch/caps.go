@@ -9,31 +9,15 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/weirmeter/weir/internal/billing"
-	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/fleet"
-	"github.com/weirmeter/weir/pkg/events"
+	"github.com/weirmeter/weir/internal/quota"
 	"github.com/weirmeter/weir/pkg/meter"
 	"github.com/weirmeter/weir/pkg/policy"
 )
 
-const (
-	// mostAdjustments is how many fit a batch with room to spare, if each has a rule of its own.
-	mostAdjustments = 2000
-	// turnTimeout bounds the wait for the reconciler to count a batch.
-	turnTimeout = 10 * time.Second
-)
-
-// turnRule holds the counter of turns, which limits nothing.
-var turnRule = meter.Limit{Kind: meter.Lifetime, Max: meter.MaxAmount}
-
 // caps keeps the counter of each spend limit equal to its period's charges. Prices are not linear, so it prices the whole
 // period and sends the difference from the counter.
-//
-// A difference must count once, and only on the counter that it was taken from. So the batches that carry them are
-// turns: they share one boot, and each also adds 1 to a counter of turns. A process reads that counter first, and gives
-// its batch the next number. The reconciler counts one batch of each number, so one that rests on an older reading,
-// from another process or from before a crash, is dropped whole.
 type caps struct {
 	*watcher
 	// swept and sweepTook are of the last sweep, and outside is where the outside stream ended before it.
@@ -62,8 +46,6 @@ func (c *caps) round(ctx context.Context) error {
 	if !capped(rules) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
-	defer cancel()
 	books, err := c.Books(ctx)
 	if err != nil {
 		return err
@@ -99,7 +81,7 @@ func (c *caps) reprice(ctx context.Context, books *billing.Books, rules *charges
 	if err := c.Bus.AwaitLog(ctx); err != nil {
 		return err
 	}
-	for page := range slices.Chunk(spenders, mostAdjustments/2) {
+	for page := range slices.Chunk(spenders, quota.MostAdjustments/2) {
 		if err := c.turn(ctx, books, rules, page); err != nil {
 			return err
 		}
@@ -115,9 +97,16 @@ type capClaim struct {
 
 // turn sends one batch of differences. Each spender that had one is noted, so the next round checks that it counted.
 func (c *caps) turn(ctx context.Context, books *billing.Books, rules *charges.Rules, spenders []spender) error {
-	boot, now := rules.Hasher.Key("", "spend limits"), meter.TimeOf(time.Now()) // No key's subject has a space.
-	claims, owners, ids := []meter.Claim{{Limit: &turnRule, Counter: meter.CounterID(boot)}}, []capClaim{{}}, []string{}
-	counters := map[meter.CounterID]bool{}
+	turn, err := quota.PricingCaps.NextTurn(ctx, c.Bus, rules)
+	if err != nil {
+		return err
+	}
+	var (
+		claims []meter.Claim
+		owners []capClaim
+		ids    []string
+	)
+	counters, now := map[meter.CounterID]bool{}, meter.TimeOf(time.Now())
 	for _, s := range spenders {
 		a := c.holder(s)
 		for _, l := range spendLimits(rules, s.plan) {
@@ -144,9 +133,9 @@ func (c *caps) turn(ctx context.Context, books *billing.Books, rules *charges.Ru
 		prices[s.Account] = price{meter.TimeOf(s.End), s.Charges()}
 	}
 
-	adjustments := []meter.Charge{meter.Adjustment(claims[0].Counter, &turnRule, nil, now, 1)}
+	var adjustments []meter.Charge
 	var moved []spender
-	for i := 1; i < len(claims); i++ {
+	for i := range claims {
 		cl, owner := &claims[i], owners[i]
 		p := prices[owner.account]
 		owed := p.charges[rules.Plans[owner.plan].Price.Currency].Shift(owner.limit.Decimals())
@@ -155,37 +144,19 @@ func (c *caps) turn(ctx context.Context, books *billing.Books, rules *charges.Ru
 		if difference == 0 || charge.Expiry != p.end { // A period that ended meanwhile leaves an empty counter.
 			continue
 		}
-		if moved = append(moved, owner.spender); len(adjustments) < mostAdjustments {
+		if moved = append(moved, owner.spender); len(adjustments) < quota.MostAdjustments {
 			adjustments = append(adjustments, charge)
 		}
 	}
 	if moved == nil {
 		return nil
 	}
-	err := c.send(ctx, boot, claims[:1], adjustments)
+	if err = turn.Adjust(ctx, adjustments); errors.Is(err, quota.ErrTurnLost) {
+		err = nil
+	}
 	for _, s := range moved {
 		if c.spenders.note(s); c.Alerts != nil {
 			c.callers.note(caller{spender: s})
-		}
-	}
-	return err
-}
-
-// send takes the turn after the one that was read, and waits until the reconciler has counted it or a rival.
-func (c *caps) send(ctx context.Context, boot uint64, turns []meter.Claim, adjustments []meter.Charge) error {
-	ctx, cancel := context.WithTimeout(ctx, turnTimeout)
-	defer cancel()
-	number := turns[0].Used + 1
-	data, err := events.Batch{Boot: boot, Seq: uint64(number), Charges: new(bus.Codec).AppendCharges(nil, adjustments)}.Encode()
-	if err == nil {
-		err = c.Bus.PublishBatch(boot, uint64(number), data)(ctx)
-	}
-	for err == nil && turns[0].Used < number {
-		select {
-		case <-ctx.Done():
-			err = errors.New("the reconciler has not counted the last prices")
-		case <-time.After(meter.PollEvery):
-			err = fleet.Peek(ctx, c.Bus, meter.TimeOf(time.Now()), turns)
 		}
 	}
 	return err

@@ -15,8 +15,13 @@ import (
 	"github.com/weirmeter/weir/pkg/policy"
 )
 
-// countersAtOnce keeps the reconciler's answer within a message.
-const countersAtOnce = 128
+const (
+	// countersAtOnce keeps the reconciler's answer within a message.
+	countersAtOnce = 128
+	// looksInALockout is how often the shortest lockout is looked for while it lasts, but never within leastPause.
+	looksInALockout = 10
+	leastPause      = 20 * time.Millisecond
+)
 
 // An attempt is a request that counted towards a lockout, or was refused by one.
 type attempt struct {
@@ -56,11 +61,22 @@ func (w *watcher) noteAttempt(rules *charges.Rules, e *events.Event) {
 	}
 }
 
+// lockoutPause is shorter than a round's usual pause where a lockout could begin and end within that.
+func (w *watcher) lockoutPause() time.Duration {
+	pause := roundEvery
+	if rules := w.book.RulesAt(time.Time{}); rules != nil {
+		for _, l := range rules.Limits {
+			if isLockout(l) {
+				pause = min(pause, max(l.Rule.Lockout/looksInALockout, leastPause))
+			}
+		}
+	}
+	return pause
+}
+
 // lockouts reads the counters of recent attempts. One that is locked has a single slot, which ends with the lockout.
 func (w *watcher) lockouts(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
-	defer cancel()
-	return w.attempts.look(lagRounds, func(attempts []attempt) error {
+	return w.attempts.look(min(int(lagRounds*roundEvery/w.lockoutPause()), looksInALockout), func(attempts []attempt) error {
 		for some := range slices.Chunk(attempts, countersAtOnce) {
 			records, err := w.counters(ctx, some)
 			if err != nil {

@@ -38,8 +38,6 @@ type statementData struct {
 
 // statements queues the webhooks of closed statements before it moves the cursor past them.
 func (w *watcher) statements(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
-	defer cancel()
 	books, err := w.Books(ctx)
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -21,8 +20,6 @@ const (
 	lagRounds = 3
 	// holdersAtOnce bounds the standings that are held at a time.
 	holdersAtOnce = 1000
-	// lookBack is how long before it starts a process looks for periods that ended.
-	lookBack = 24 * time.Hour
 )
 
 type quotaData struct {
@@ -56,21 +53,8 @@ type thresholds struct {
 type refusal struct{ account, limit string }
 
 func (t *thresholds) round(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
-	defer cancel()
 	err := t.callers.look(lagRounds, func(active []caller) error {
-		holders, refused := make([]quota.Holder, len(active)), map[refusal]bool{}
-		for i, c := range active {
-			holders[i].Account = t.holder(c.spender)
-			for _, name := range t.tooSmall(c) {
-				refused[refusal{c.account, name}] = true
-			}
-			if key, ok := t.Mirror.Key(c.key); ok && key.Account == c.account {
-				holders[i].Keys = []accounts.Key{key}
-			} else if c.key != "" {
-				holders[i].Keys = []accounts.Key{{ID: c.key, Subject: c.key}}
-			}
-		}
+		holders, refused := t.holdersOf(active)
 		return t.check(ctx, holders, refused)
 	})
 	if err != nil || time.Since(t.swept) < sweepEvery {
@@ -82,10 +66,27 @@ func (t *thresholds) round(ctx context.Context) error {
 	return err
 }
 
+// holdersOf returns each caller's account and key, and the limits that had no room for them.
+func (w *watcher) holdersOf(callers []caller) ([]quota.Holder, map[refusal]bool) {
+	holders, refused := make([]quota.Holder, len(callers)), map[refusal]bool{}
+	for i, c := range callers {
+		holders[i].Account = w.holder(c.spender)
+		for _, name := range w.tooSmall(c) {
+			refused[refusal{c.account, name}] = true
+		}
+		if key, ok := w.Mirror.Key(c.key); ok && key.Account == c.account {
+			holders[i].Keys = []accounts.Key{key}
+		} else if c.key != "" {
+			holders[i].Keys = []accounts.Key{{ID: c.key, Subject: c.key}}
+		}
+	}
+	return holders, refused
+}
+
 // tooSmall names the limits that had no room for a caller's request. Credits pay only when the quota has none, and a
 // quota refuses only when the credits have none.
-func (t *thresholds) tooSmall(c caller) []string {
-	rules := t.book.RulesAt(time.Time{})
+func (w *watcher) tooSmall(c caller) []string {
+	rules := w.book.RulesAt(time.Time{})
 	if c.limit == "" || rules == nil {
 		return nil
 	}
@@ -179,52 +180,4 @@ func (w *watcher) creditEvents(s *quota.Standing, usedUp bool) (due []webhook.Ev
 		due = append(due, webhook.Event{Type: "credits.exhausted", Identity: identity, Data: data})
 	}
 	return due
-}
-
-// endings sums from the ledger the quotas whose periods have ended, for a threshold that was passed in the last moment.
-type endings struct {
-	*watcher
-	// since is an instant whose periods are yet to be checked, as are all later ones.
-	since time.Time
-}
-
-func (e *endings) round(ctx context.Context) error {
-	// Requests that were in flight at the end have had this long to reach the log.
-	now := time.Now().Add(-sweepEvery / 2)
-	if now.Sub(e.since) < sweepEvery/2 {
-		return nil
-	}
-	if step := e.since.Add(lookBack / 2); step.Before(now) { // No day may fit between the two.
-		now = step
-	}
-	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
-	defer cancel()
-	ended := slices.DeleteFunc(e.Mirror.Accounts(), func(a *accounts.Account) bool {
-		end := func(kind meter.Kind) meter.Time { return a.Calendar.Period(kind, meter.TimeOf(e.since)).End }
-		return min(end(meter.Day), end(meter.Month)) > meter.TimeOf(now) || a.History[0].Since.After(now)
-	})
-	if len(ended) > 0 {
-		if err := e.check(ctx, e.holders(ended), now); err != nil {
-			return err
-		}
-	}
-	e.since = now
-	return nil
-}
-
-func (e *endings) check(ctx context.Context, holders []quota.Holder, now time.Time) error {
-	books, err := e.Books(ctx)
-	if err == nil {
-		err = cmp.Or(e.Bus.AwaitLog(ctx), e.Bus.AwaitOutside(ctx))
-	}
-	for some := range slices.Chunk(holders, holdersAtOnce) {
-		var standings []quota.Standing
-		if err == nil {
-			standings, err = e.quotas.Ended(ctx, books.Ledger, some, e.since, now)
-		}
-		if err == nil {
-			err = e.alert(ctx, standings, nil)
-		}
-	}
-	return err
 }

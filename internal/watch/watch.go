@@ -17,6 +17,7 @@ import (
 	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/quota"
 	"github.com/weirmeter/weir/pkg/events"
+	"github.com/weirmeter/weir/pkg/meter"
 	"github.com/weirmeter/weir/pkg/policy"
 )
 
@@ -46,9 +47,10 @@ type watcher struct {
 	quotas *quota.Reader
 
 	// These hold what the log has shown since each job last looked.
-	spenders recent[spender]
-	callers  recent[caller]
-	attempts recent[attempt]
+	spenders    recent[spender]
+	callers     recent[caller]
+	lateCallers recent[lateCaller]
+	attempts    recent[attempt]
 
 	queuedMu sync.Mutex
 	queued   map[string]bool // spares JetStream the webhooks that it is known to have
@@ -61,33 +63,54 @@ func newWatcher(c Config) *watcher {
 // Run watches until ctx ends.
 func Run(ctx context.Context, c Config) error {
 	w := newWatcher(c)
-	jobs := map[string]func(context.Context) error{"follow the log": w.follow, "price spend limits": (&caps{watcher: w}).round}
+	jobs := []job{{name: "follow the log", round: w.follow}, {name: "price spend limits", round: bounded((&caps{watcher: w}).round)}}
 	if c.Alerts != nil {
-		jobs["check quotas and credits"] = (&thresholds{watcher: w}).round
-		jobs["check ended quotas"] = (&endings{watcher: w, since: time.Now().Add(-lookBack)}).round
-		jobs["check lockouts"] = w.lockouts
-		jobs["check closed statements"] = w.statements
+		jobs = append(jobs,
+			job{name: "check quotas and credits", round: bounded((&thresholds{watcher: w}).round)},
+			job{name: "check ended quotas", round: bounded((&endings{watcher: w, since: time.Now().Add(-lookBack)}).round)},
+			job{name: "check a day's last requests", round: bounded(w.checkLate)},
+			job{name: "check lockouts", round: bounded(w.lockouts), pause: w.lockoutPause},
+			job{name: "check closed statements", round: bounded(w.statements)},
+		)
 	}
 	var running sync.WaitGroup
-	for name, round := range jobs {
-		running.Go(func() { w.repeat(ctx, name, round) })
+	for _, j := range jobs {
+		running.Go(func() { w.repeat(ctx, j) })
 	}
 	running.Wait()
 	return nil
 }
 
+type job struct {
+	name  string
+	round func(context.Context) error
+	// pause, if set, takes the place of roundEvery after a round that succeeded.
+	pause func() time.Duration
+}
+
+func bounded(round func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, roundTimeout)
+		defer cancel()
+		return round(ctx)
+	}
+}
+
 // repeat logs a job's failure only once it has lasted, since a reconciler is away for a moment at every start.
-func (w *watcher) repeat(ctx context.Context, name string, round func(context.Context) error) {
+func (w *watcher) repeat(ctx context.Context, j job) {
 	for failures := 0; ; {
-		if err := round(ctx); err == nil {
-			failures = 0
+		pause := roundEvery
+		if err := j.round(ctx); err == nil {
+			if failures = 0; j.pause != nil {
+				pause = j.pause()
+			}
 		} else if failures++; failures%60 == 5 && ctx.Err() == nil {
-			w.Log.Warn().Err(err).Msgf("cannot %s; still trying", name)
+			w.Log.Warn().Err(err).Msgf("cannot %s; still trying", j.name)
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(roundEvery):
+		case <-time.After(pause):
 		}
 	}
 }
@@ -114,7 +137,13 @@ func (w *watcher) follow(ctx context.Context) error {
 				w.noteAttempt(rules, e)
 			}
 			who := caller{spender{e.Account, e.Plan}, e.KeyID, e.Limit}
-			if who == last || e.Account == "" || e.Outcome == events.Rejected {
+			if e.Account == "" || e.Outcome == events.Rejected {
+				continue
+			}
+			if w.Alerts != nil {
+				w.noteIfLate(who, meter.Time(e.Time))
+			}
+			if who == last {
 				continue
 			}
 			if last = who; hasCaps && spendLimits(rules, e.Plan) != nil {
@@ -147,7 +176,8 @@ func (w *watcher) holder(s spender) *accounts.Account {
 	if a := w.Mirror.Account(s.account); a != nil {
 		return a
 	}
-	return &accounts.Account{ID: s.account, Terms: accounts.Terms{Plan: s.plan}, History: make([]accounts.Version, 1)}
+	terms := accounts.Terms{Plan: s.plan}
+	return &accounts.Account{ID: s.account, Terms: terms, History: []accounts.Version{{Terms: terms}}}
 }
 
 func anyLimit(rules *charges.Rules, is func(*policy.Limit) bool) bool {

@@ -39,6 +39,7 @@ routes:
   - match: POST /login
     public: true
     limits: [{name: guesses, requests: 2, per: 1h, by: ip, count: [401], lockout: 1h}]
+  - {match: POST /pin, public: true, limits: [{name: pins, requests: 2, per: 1m, by: ip, lockout: 500ms}]}
 `
 
 type world struct {
@@ -50,12 +51,7 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	w := &world{Shop: billingtest.Open(t, source), t: t}
-	var err error
-	w.registry, err = accounts.OpenRegistry(t.Context(), w.Bus, zerolog.Nop())
-	expect.NoError(t, err)
-	t.Cleanup(w.registry.Close)
-	_, _, err = w.registry.SetPolicy(t.Context(), w.Policies[0].Policy)
-	expect.NoError(t, err)
+	w.registry = w.Registry()
 	w.Terms, w.Now = billing.Follow(w.registry.Mirror), time.Now
 	w.config = Config{
 		Bus: w.Bus, Mirror: w.registry.Mirror, Alerts: &Alerts{Thresholds: []int{80, 100}},
@@ -133,12 +129,50 @@ func TestWatchers(t *testing.T) {
 		unbilled.Status, unbilled.Billed, unbilled.CU = 500, false, 0
 		w.Record(request, request, request, request, unbilled)
 		for range 2 {
-			e := endings{watcher: newWatcher(w.config), since: midnight.Add(-time.Second)}
-			expect.NoError(t, e.check(t.Context(), holders, midnight))
+			expect.NoError(t, newWatcher(w.config).checkEnded(t.Context(), holders, nil, midnight.Add(-time.Second), midnight))
 		}
 		bodies := w.queued(1)
 		expect.Equal(t, "webhooks", len(bodies), 1)
 		expect.Contains(t, "body", bodies[0], fmt.Sprintf(`"key":%q,"name":"daily","unit":"requests","threshold":80,"limit":"5","used":"4"`, request.KeyID))
+	})
+
+	t.Run("so is one of an account that is not registered, and one of a spend limit", func(t *testing.T) {
+		now := time.Now().UTC()
+		last := time.Date(now.Year(), now.Month()-1, 1, 0, 0, 0, 0, time.UTC).Add(-time.Millisecond)
+		request := billingtest.Request("stranger", "daily", last, 1)
+		request.KeyID = "its-own"
+		all := []events.Event{request, request, request, request, billingtest.Request("spender", "capped", last, 1600)}
+		w.Record(all...)
+		late := newWatcher(w.config)
+		for _, e := range all {
+			late.noteIfLate(caller{spender{e.Account, e.Plan}, e.KeyID, ""}, meter.Time(e.Time))
+		}
+		expect.NoError(t, late.checkLate(t.Context()))
+		bodies := strings.Join(w.queued(2), "")
+		expect.Contains(t, "the quota", bodies, `"key":"its-own","name":"daily","unit":"requests","threshold":80,"limit":"5","used":"4"`)
+		expect.Contains(t, "the cap", bodies, `"threshold":80,"limit":"1000","used":"805"`)
+	})
+
+	t.Run("an ended quota has only the use since it came to apply, under the terms of its end", func(t *testing.T) {
+		w.account("moved", "capped")
+		holders := w.keyed("moved")
+		end := time.Now().UTC().Truncate(24 * time.Hour).Add(24 * time.Hour)
+		before := billingtest.Request("moved", "capped", holders[0].History[1].Since.Add(-1), 1)
+		after := billingtest.Request("moved", "daily", end.Add(-1), 1)
+		before.KeyID, after.KeyID = holders[0].Keys[0].ID, holders[0].Keys[0].ID
+		w.Record(before, before, before, before, after)
+		standings, err := one.quotas.Ended(t.Context(), w.Books, holders, end.Add(-1), end)
+		expect.NoError(t, err)
+		expect.Equal(t, "used", standings[0].Used.String(), "1")
+
+		end = end.AddDate(0, 0, -2)
+		standings, err = one.quotas.Ended(t.Context(), w.Books, holders, end.Add(-1), end)
+		expect.NoError(t, err)
+		expect.Equal(t, "a quota of a later plan", slices.ContainsFunc(standings, func(s quota.Standing) bool { return s.Plan == "daily" }), false)
+	})
+
+	t.Run("a short lockout is looked for while it lasts", func(t *testing.T) {
+		expect.Equal(t, "the pause", one.lockoutPause(), 50*time.Millisecond)
 	})
 
 	t.Run("two processes tell once of a lockout and of a closed statement", func(t *testing.T) {

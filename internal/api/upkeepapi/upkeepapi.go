@@ -52,7 +52,7 @@ type UpkeepLine struct {
 
 // Mount registers the operations.
 func (p Part) Mount(s *api.Server) {
-	checking := make(chan struct{}, 1) // Two rebuilds would each adjust a counter.
+	checking := make(chan struct{}, 1) // Each reads all the raw events.
 	p.mountCheck(s.Admin, checking, "verify", "Compare rollups and live counters with raw events", verify.Checker.Verify)
 	p.mountCheck(s.Admin, checking, "rebuild", "Derive rollups and live counters from raw events again", verify.Checker.Rebuild)
 

@@ -4,6 +4,7 @@ package billingtest
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -107,6 +108,39 @@ func (s *Shop) TopUp(id string, up accounts.TopUp) {
 	s.accounts[id].TopUps = append(s.accounts[id].TopUps, up)
 }
 
+// Registry opens a real registry that holds the first policy. The books do not follow it.
+func (s *Shop) Registry() *accounts.Registry {
+	s.t.Helper()
+	registry, err := accounts.OpenRegistry(s.t.Context(), s.Bus, zerolog.Nop())
+	expect.NoError(s.t, err)
+	s.t.Cleanup(registry.Close)
+	_, _, err = registry.SetPolicy(s.t.Context(), s.Policies[0].Policy)
+	expect.NoError(s.t, err)
+	return registry
+}
+
+// Crowd registers n accounts on the plan p, and records requests of each that are spread over this month so far.
+func (s *Shop) Crowd(n, requests int) *accounts.Mirror {
+	s.t.Helper()
+	registry, patches := s.Registry(), make([]accounts.Patch, n)
+	for i := range patches {
+		patches[i].ID = fmt.Sprint("account-", i)
+	}
+	_, err := registry.ImportAccounts(s.t.Context(), patches)
+	expect.NoError(s.t, err)
+	now := time.Now().UTC()
+	start, all := time.Date(now.Year(), now.Month(), 1, 0, 0, 0, 0, time.UTC), make([]events.Event, n)
+	step := now.Sub(start) / time.Duration(n*requests)
+	for round := range requests {
+		for i := range all {
+			all[i] = Request(patches[i].ID, "p", start.Add(step*time.Duration(round*n+i)), 1)
+		}
+		s.Publish(all...)
+	}
+	s.Record()
+	return registry.Mirror
+}
+
 // Report puts in the ledger an outside event at each time, with its value in the field n.
 func (s *Shop) Report(account, eventType string, values map[string]string) {
 	s.t.Helper()
@@ -116,9 +150,7 @@ func (s *Shop) Report(account, eventType string, values map[string]string) {
 			Source: account, ID: when, Type: eventType, Account: account, Time: At(when), Fields: []events.Field{{Name: "n", Value: n}},
 		})
 	}
-	registry, err := accounts.OpenRegistry(s.t.Context(), s.Bus, zerolog.Nop())
-	expect.NoError(s.t, err)
-	defer registry.Close()
+	registry := s.Registry()
 	ctx, stop := context.WithCancel(s.t.Context())
 	var intake sync.WaitGroup
 	defer intake.Wait()
