@@ -146,7 +146,11 @@ func TestCrashesAndAPausedIntakeChangeNothing(t *testing.T) {
 
 	ctx := clickhouse.Context(t.Context(), clickhouse.WithSettings(clickhouse.Settings{"force_optimize_projection_name": "digests"}))
 	expect.NoError(t, p.conn.Exec(t.Context(), "INSERT INTO outside_rows (time, batch, digest) SELECT 0, number, cityHash64(number) FROM numbers(50000)"))
-	expect.NoError(t, p.find(ctx, []uint64{1}, func(digest, rowID, time.Time) {}))
+	expect.NoError(t, p.find(ctx, []uint64{1}, func(digest) {}))
+	expect.NoError(t, p.conn.Exec(ctx, render("time of digest", nil), clickhouse.Named("head", 1), clickhouse.Named("rest", 1)))
+	ctx = clickhouse.Context(t.Context(), clickhouse.WithSettings(clickhouse.Settings{"max_rows_to_read": 10_000}))
+	round := params{}.with(map[string]any{"boot": 0, "first": 49_990, "last": 50_010})
+	expect.NoError(t, p.eachDigest(ctx, "digests of messages", round, func(digest) {}))
 }
 
 func TestChargesThatDoNotFitOneBatchAllArrive(t *testing.T) {

@@ -98,6 +98,7 @@ var testMeters = func() map[string]*policy.Meter {
 func randomFields(r *rand.Rand) []events.Field {
 	all := fields(
 		"n", pick(r, "0.1", "0.2", "0", "-7", "12", "12.50", "+5", ".5", "5.", "1e3", "1.5E-3", "NaN", "", " 4", "4\n", "0x10",
+			"++5", "5+", "007", "999999999999999999", "18446744073709551621",
 			"999999999999999999999999999999.999999999999999999999999999999"),
 		"model", pick(r, "small", "small", "large", awkward[0]), oddField, pick(r, "", "", awkward[1]))
 	return slices.DeleteFunc(all, func(events.Field) bool { return r.IntN(6) == 0 })

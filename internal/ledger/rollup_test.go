@@ -94,11 +94,24 @@ func TestANewEventCannotHideBehindAMergedRepeat(t *testing.T) {
 	agreeAtEveryLevel(t, l, batches)
 }
 
+func TestARepeatWithinOneInsertCountsOnceAndItsMergeDirtiesNothing(t *testing.T) {
+	t.Parallel()
+	l, batches := migrated(t, chdbtest.DSN(t)), noon(2)
+	put(t, l, batches[0], batches[1], batches[0])
+	expect.Equal(t, "rows", scalar[uint64](t, l, "SELECT count() FROM event_rows"), 3)
+	agreeAtEveryLevel(t, l, batches)
+	expect.NoError(t, l.RollUp(t.Context()))
+	expect.NoError(t, l.conn.Exec(t.Context(), "OPTIMIZE TABLE event_rows FINAL"))
+	expect.Equal(t, "rows after a merge", scalar[uint64](t, l, "SELECT count() FROM event_rows"), 2)
+	expect.Equal(t, "dirty buckets", len(dirty(t, l)), 0)
+	agreeAtEveryLevel(t, l, batches)
+}
+
 func TestOnlySettledBucketsAreRolledUp(t *testing.T) {
 	t.Parallel()
 	l, batches := migrated(t, chdbtest.DSN(t)), noon(2)
 	pass := l.settledRollUps(NewWriter(l, nil).Meters)
-	expect := func(want int) {
+	leaves := func(want int) {
 		t.Helper()
 		expect.NoError(t, pass(t.Context()))
 		if got := len(dirty(t, l)); got != want {
@@ -106,10 +119,10 @@ func TestOnlySettledBucketsAreRolledUp(t *testing.T) {
 		}
 	}
 	put(t, l, batches[0], events.Batch{Boot: 2, Events: []events.Event{{Time: time.Now().AddDate(0, 0, 2).UnixNano()}}})
-	expect(4)
+	leaves(4)
 	put(t, l, batches[1])
-	expect(4)
-	expect(2) // those that have not ended
+	leaves(4)
+	leaves(2) // those that have not ended
 }
 
 func TestFingerprintsComeFromTheProjection(t *testing.T) {

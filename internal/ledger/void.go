@@ -3,11 +3,13 @@ package ledger
 import (
 	"context"
 	"crypto/sha256"
+	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/weirmeter/weir/internal/bus"
@@ -96,18 +98,14 @@ func (l *Ledger) locate(ctx context.Context, b *bus.Bus, v *Void) error {
 	if err := b.AwaitOutside(ctx); err != nil {
 		return err
 	}
-	want, found := digestOf(v.Source, v.Event), false
-	err := l.find(ctx, []uint64{want.head}, func(d digest, _ rowID, when time.Time) {
-		if d == want {
-			v.From, v.To, found = when, when.Add(1), true
-		}
-	})
-	if err != nil {
+	d := digestOf(v.Source, v.Event)
+	err := l.conn.QueryRow(ctx, render("time of digest", nil), clickhouse.Named("head", d.head), clickhouse.Named("rest", d.rest)).Scan(&v.From)
+	if errors.Is(err, sql.ErrNoRows) {
+		return ErrNoEvent
+	} else if err != nil {
 		return err
 	}
-	if !found {
-		return ErrNoEvent
-	}
+	v.To = v.From.Add(1)
 	s := outsideScope(*v, "true")
 	return l.conn.QueryRow(ctx, render("voided account", s), s.values(*v)...).Scan(&v.Account)
 }

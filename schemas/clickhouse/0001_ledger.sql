@@ -121,7 +121,8 @@ CREATE TABLE IF NOT EXISTS outside_rows (
     void        LowCardinality(String) CODEC(ZSTD(1)),
     precedence  UInt64 CODEC(ZSTD(1)),
 
-    PROJECTION digests (SELECT digest, digest_rest, time, boot, batch, position ORDER BY digest),
+    INDEX by_batch (boot, batch) TYPE minmax GRANULARITY 1,
+    PROJECTION digests (SELECT digest, digest_rest, time ORDER BY digest),
     {{template "fingerprints"}}
 )
 {{- template "raw" .}};

@@ -11,17 +11,22 @@
     WHERE true
 {{- end}}
 
+{{- /* Most numbers are small and whole. Those are spared the pattern, and the slow reading of a decimal. */ -}}
+{{define "whole"}}if(length({{.}}) < 19, toUInt64OrZero({{.}}), 0){{end}}
+
 {{define "meter facts"}}
     SELECT {{template "standing"}}, {{if eq .View "events"}}{{template "request dimensions"}},{{end}}
         '{{.Name}}' AS meter, CAST([{{join .Groups}}], 'Array(String)') AS groups,
         {{if .Member}}{{.Member}}{{else}}''{{end}} AS member,
-        {{if .Number}}toDecimal256OrZero({{.Number}}, 30){{else}}toDecimal256(1, 30){{end}} AS amount,
+        {{if .Number -}}
+            if({{template "whole" .Number}} > 0, toDecimal256({{template "whole" .Number}}, 30), toDecimal256OrZero({{.Number}}, 30))
+        {{- else}}toDecimal256(1, 30){{end}} AS amount,
         {{if .Latest -}}
             bitShiftLeft(toUInt128(toUnixTimestamp64Nano(time)), 64) + (bitShiftLeft(batch, 16) + position)
         {{- else}}toUInt128(0){{end}} AS turn
     FROM {{.View}}
     WHERE {{range .Conditions}}{{.}} AND {{end}}
-        {{- if .Number}}match({{.Number}}, {{.Pattern}}) AND abs(toFloat64OrZero({{.Number}})) <= 1e30
+        {{- if .Number}}({{template "whole" .Number}} > 0 OR match({{.Number}}, {{.Pattern}}) AND abs(toFloat64OrZero({{.Number}})) <= 1e30)
         {{- else if .Member}}member != ''
         {{- else}}true{{end}}
 {{- end}}

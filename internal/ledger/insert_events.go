@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/ClickHouse/ch-go/proto"
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/weirmeter/weir/pkg/events"
 )
@@ -98,22 +97,4 @@ func (r *eventRows) addEvent(e *events.Event) {
 // insertEvents is insertColumns for requests. Storing one again changes no answer.
 func (l *Ledger) insertEvents(ctx context.Context, r *eventRows) error {
 	return l.insertColumns(ctx, render("insert_events.sql", nil), r.columns)
-}
-
-type unreadable struct {
-	seq   uint64
-	data  []byte
-	cause error
-}
-
-// setAside keeps messages that cannot be read, so that the log can forget them.
-func (l *Ledger) setAside(ctx context.Context, messages []unreadable) error {
-	return l.insertRows(ctx, "INSERT INTO unreadable_messages (log_seq, message, cause)", func(insert driver.Batch) error {
-		for _, m := range messages {
-			if err := insert.Append(m.seq, m.data, m.cause.Error()); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }
