@@ -74,7 +74,7 @@ func sayFindings(c *console, f *verify.Findings) {
 		c.sayf("No differences between the raw events, the rollups and %s.", counted(f.Compared, "live counter"))
 	}
 	if f.Busy > 0 {
-		c.sayf("In use, so checked only for being too low: %s.", counted(f.Busy, "counter"))
+		c.sayf("In use, so a small excess would not show: %s.", counted(f.Busy, "counter"))
 	}
 	if f.Expired > 0 {
 		c.sayf("Older than the raw events, so not compared: %s.", counted(f.Expired, "counter"))

@@ -95,6 +95,7 @@ func (p Part) Quota(ctx context.Context, in *QuotaQuery) (*api.Reply[AccountQuot
 	if err != nil {
 		return nil, countersError(err)
 	}
+	quota.Backdate(ctx, p.Ledger, standings)
 	answer := AccountQuota{Account: account.ID, Plan: account.Plan, Time: now, Limits: ShowStandings(standings)}
 	if slices.ContainsFunc(standings, func(s quota.Standing) bool { return s.Counted && s.Limit.CountsBy(policy.Key) }) {
 		answer.KeysLeftOut = max(len(keys)-maxKeys, 0)
@@ -112,6 +113,7 @@ func (p Part) near(ctx context.Context, in *nearChoice) (*api.Reply[NearQuotas],
 	if err != nil {
 		return nil, countersError(err)
 	}
+	quota.Backdate(ctx, p.Ledger, near)
 	return api.ReplyWith(NearQuotas{now, ShowStandings(near), total}), nil
 }
 
