@@ -59,7 +59,10 @@ func (u *usage) add(e *ledger.Event, meters map[string]*policy.Meter) (grown int
 			sum(policy.MeterRefused, one)
 			return 0
 		}
-		if sum(policy.MeterRequests, one); !e.Billed {
+		if e.Outcome == events.Admitted {
+			sum(policy.MeterRequests, one)
+		}
+		if !e.Billed {
 			return 0
 		}
 		sum(policy.MeterCU, decimal.NewFromInt(e.CU))
@@ -77,7 +80,7 @@ func (u *usage) add(e *ledger.Event, meters map[string]*policy.Meter) (grown int
 				u.members[member], grown = true, grown+1
 				sum(name, one)
 			}
-		case !ok:
+		case !ok || m.Aggregate == policy.Count && e.Outcome == events.Continued:
 		case m.Aggregate == policy.Sum || m.Aggregate == policy.Count:
 			sum(name, value)
 		case m.Aggregate == policy.Latest || !seen || value.GreaterThan(before):

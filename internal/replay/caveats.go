@@ -19,7 +19,6 @@ const (
 	uncounted    doubt = "Limit %q counts by a value that was not recorded, so it was left out"
 	otherProxies doubt = "Limit %q counts by the address as it was found under other trusted_proxies"
 	planDropped  doubt = "The policy has no plan %q. Its accounts were held to the plan that they are on today, if the policy has that"
-	continued    doubt = "Costs that were set late on upgraded connections were not replayed"
 	rejected     doubt = "Requests that were turned away with no limit to blame, as for a bad key, were not replayed"
 	unpricedCap  doubt = "Spend limit %q is not priced request by request: it refuses what it refused then, unless it is raised, and nothing else"
 	partPeriod   doubt = "Where the range holds only part of a billing period, that part is priced as if it were all the period's usage"

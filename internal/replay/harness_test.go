@@ -1,6 +1,7 @@
 package replay_test
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -79,6 +80,8 @@ type call struct {
 	takes                            time.Duration
 	status                           int
 	cost                             string
+	// late is set on an upgraded connection, a second after it was recorded.
+	late string
 }
 
 type batches [][]byte
@@ -130,7 +133,7 @@ func (c call) send(d *decide.Decider) (finish func()) {
 		p = check.IdentifyKey(context.Background(), c.secret)
 	}
 	if p == nil {
-		p = check.Price([]byte(c.body))
+		p = check.Price([]byte(c.body), decide.Pricing{})
 	}
 	admitted := false
 	if p == nil {
@@ -147,10 +150,17 @@ func (c call) send(d *decide.Decider) (finish func()) {
 	check.Open(response)
 	return func() {
 		time.Sleep(c.takes)
-		if response.SetStatus(max(c.status, http.StatusOK)); c.cost != "" {
+		if response.SetStatus(cmp.Or(c.status, http.StatusOK)); c.cost != "" {
 			response.AddCost([]string{c.cost})
 		}
-		check.Finish()
+		if c.late == "" {
+			check.Finish()
+			return
+		}
+		tail := check.FinishEarly()
+		time.Sleep(time.Second)
+		response.AddCost([]string{c.late})
+		tail.Finish()
 	}
 }
 

@@ -50,14 +50,15 @@ func Run(ctx context.Context, c Config) (*Report, error) {
 		return nil, errors.New("from must be before to")
 	}
 	r := &run{
-		Config: c,
-		book:   charges.NewBook(c.Mirror),
-		rules:  charges.Compile(c.Policy, c.Mirror.Secret()),
-		edge:   meter.NewEdge(meter.EdgeConfig{Alone: true}),
-		tally:  tally{accounts: map[string]*Outcome{}},
-		doubts: doubts{},
-		routes: map[routeKey]routing{},
-		bills:  map[billKey]*bill{},
+		Config:  c,
+		book:    charges.NewBook(c.Mirror),
+		rules:   charges.Compile(c.Policy, c.Mirror.Secret()),
+		edge:    meter.NewEdge(meter.EdgeConfig{Alone: true}),
+		tally:   tally{accounts: map[string]*Outcome{}},
+		doubts:  doubts{},
+		routes:  map[routeKey]routing{},
+		sockets: map[uint64]socket{},
+		bills:   map[billKey]*bill{},
 	}
 	start := warmUpStart(r.rules, c.Mirror.Accounts(), c.From)
 	if err := r.spendEarlier(ctx, start); err != nil {
@@ -84,6 +85,7 @@ type run struct {
 	tally      tally
 	doubts     doubts
 	routes     map[routeKey]routing
+	sockets    map[uint64]socket // of the last event's instant, by request id
 	bills      map[billKey]*bill
 	billed     int // how many bills and values of unique meters are held
 
@@ -103,13 +105,15 @@ func (r *run) take(e *ledger.Event) error {
 		s := heap.Pop(&r.inFlight).(*settlement)
 		r.edge.Settle(s.at, &s.claim, s.amount)
 	}
+	if e.Time != r.replayed.Time {
+		clear(r.sockets)
+	}
 	r.replayed = *e
 	switch {
 	case e.Type != policy.RequestEvent:
 		r.outside(e)
 	case e.Outcome == events.Continued:
-		r.doubts.add(inRange, continued, "")
-		inRange = false
+		r.continueSocket(&r.replayed.Event)
 	case e.Outcome == events.Rejected:
 		r.doubts.add(inRange, rejected, "")
 		inRange = false

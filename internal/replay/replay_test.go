@@ -157,3 +157,14 @@ func TestTermsAreThoseOfTheTime(t *testing.T) {
 	w.account(accounts.Patch{ID: "a", Plan: "q"})
 	expect.Equal(t, "counts", fmt.Sprint(w.replay(p, start, nil).Counts), "{4 2 2 0 0}")
 }
+
+func TestALateCostOfASocketIsReplayed(t *testing.T) {
+	const source = "plans: {p: {limits: [{name: daily, cu: 10, per: day}], price: {currency: EUR, charges: [{meter: cu, unit: 1}]}}}\n"
+	w := newWorld(t, parse(t, source))
+	w.account(accounts.Patch{ID: "a"}, "s")
+	w.record(midnight, []call{{line: "GET /ws", secret: "s", status: 101, late: "10"}, {after: time.Minute, line: "GET /", secret: "s"}})
+	report := w.replay(parse(t, source), midnight, nil)
+	expect.Equal(t, "unchanged", fmt.Sprint(report.Counts, report.Totals), "{2 1 1 0 0} [{ EUR 10.00 10.00 0.00}]")
+	report = w.replay(parse(t, strings.Replace(source, "cu: 10", "cu: 0", 1)), midnight, nil)
+	expect.Equal(t, "with the upgrade refused", fmt.Sprint(report.Totals), "[{ EUR 10.00 0.00 -10.00}]")
+}

@@ -22,7 +22,7 @@ func (r *run) request(e *events.Event, inRange bool) {
 		then = r.rules
 	}
 	was, refusedBy, reported := e.Outcome, e.Limit, e.Billed && e.CU != e.Reserved
-	route := r.route(then, e)
+	recordedCU, route := e.CU, r.route(then, e)
 	quote, known := route.quote(e)
 	r.doubts.add(inRange && !known, unpriced, route.Pattern)
 	end := charges.Ending{Cost: quote, Fields: e.Fields, Status: int(e.Status)}
@@ -64,6 +64,9 @@ func (r *run) request(e *events.Event, inRange bool) {
 		e.CU = end.Cost.CU
 	} else {
 		e.Limit = ""
+	}
+	if e.Status == http.StatusSwitchingProtocols {
+		r.openSocket(e, recordedCU)
 	}
 	for i, cl := range r.claims {
 		if amount := end.Leaves(r.limits[i]); amount != cl.Cost || cl.Limit.Deferred {
