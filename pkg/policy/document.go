@@ -31,7 +31,23 @@ type item struct {
 	items     []*item
 }
 
+// scalar makes an item of a key, or of a part of a value.
+func scalar(name string, line int, text string) *item {
+	return &item{name: name, line: line, kind: yaml.ScalarNode, text: text}
+}
+
 func (it *item) isNull() bool { return it.tag == "!!null" }
+
+// size is about the length of the item as text.
+func (it *item) size() int {
+	n := len(it.text) + 1
+	for _, child := range it.items {
+		if n += child.size(); it.kind == yaml.MappingNode {
+			n += len(child.name)
+		}
+	}
+	return n
+}
 
 // A document expands a YAML tree within the limits.
 type document struct {
@@ -73,6 +89,8 @@ func readDocument(src []byte, f *faults) *item {
 	return root
 }
 
+func (f *faults) tooDeep(line int) { f.at(line, "the policy nests deeper than %d levels", maxDepth) }
+
 func (f *faults) syntax(src []byte, err error) {
 	load, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
@@ -80,6 +98,10 @@ func (f *faults) syntax(src []byte, err error) {
 		return
 	}
 	line, cause := load.Mark.Line, load.Message
+	if strings.HasPrefix(cause, "exceeded max depth") { // the parser's own bound, which is far higher
+		f.tooDeep(line)
+		return
+	}
 	if line == 0 { // the encoding is at fault, and only the offset is known
 		line = 1 + bytes.Count(src[:min(load.Mark.Index, len(src))], []byte("\n"))
 		cause += "; save the file as UTF-8 text"
@@ -115,7 +137,7 @@ func (d *document) expand(n *yaml.Node, name string, line, depth int) *item {
 	case d.tooBig:
 	case depth > maxDepth:
 		d.tooBig = true
-		d.at(line, "the policy nests deeper than %d levels", maxDepth)
+		d.tooDeep(line)
 	case d.items > maxItems || d.bytes > maxExpandedBytes:
 		d.tooBig = true
 		d.at(line, "with its aliases written out, the policy passes %d values or %d MiB", maxItems, maxExpandedBytes>>20)
@@ -137,11 +159,11 @@ func (d *document) entries(n *yaml.Node, depth int) []*item {
 	lines := map[string]int{}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key := pair[0]
+		value := d.expand(pair[1], key.Value, key.Line, depth+1) // first, so that every entry counts toward the bounds
 		if key.Kind != yaml.ScalarNode {
 			d.at(key.Line, "a key must be plain text; quote any text that starts with a brace")
 			continue
 		}
-		value := d.expand(pair[1], key.Value, key.Line, depth+1)
 		if first, ok := lines[key.Value]; ok {
 			d.at(key.Line, "duplicate key %q: it is already on line %d", key.Value, first)
 			continue

@@ -142,6 +142,13 @@ func TestFaultsComeTogetherInLineOrder(t *testing.T) {
 	equal(t, "lines", lines, []int{1, 2, 3})
 }
 
+func numbered(format string, n int) (text string) {
+	for i := range n {
+		text += fmt.Sprintf(format, i)
+	}
+	return text
+}
+
 func TestSizeLimits(t *testing.T) {
 	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
 	for i := 1; i < 20; i++ {
@@ -154,9 +161,18 @@ func TestSizeLimits(t *testing.T) {
 		{"a: &a [*a]", "nests deeper"},
 		{"a: &a {<<: *a}", "nests deeper"},
 		{"a: " + strings.Repeat("[", 40) + strings.Repeat("]", 40), "nests deeper"},
-		{"a: " + strings.Repeat("[", 200_000), "depth"},
+		{"a: " + strings.Repeat("[", 200_000), "nests deeper"},
+		{"a: &a {[]: [" + strings.Repeat("x,", 5000) + "]}\nb: [" + strings.Repeat("*a,", 50) + "]", "aliases written out"},
+		{"refusal: {headers: {a: [" + strings.Repeat("x,", 100_000) + "]}}", "refusal is larger than 64 KiB"},
+		{"refusal: {body: [&a " + strings.Repeat("x", 40_000) + ", *a]}", "refusal is larger than 64 KiB"},
+		{"routes: [{match: '/{a}', rewrite: '/" + strings.Repeat("{a}", 400) + "'}]", "rewrite: the text is longer than 1024 bytes"},
+		{"meters: {" + numbered("m%d: {event: e},", 257) + "}", "meters: there may be at most 256"},
+		{"meters: {m: {event: e, group_by: [" + numbered("f%d,", 17) + "]}}", "group_by: there may be at most 16"},
+		{"meters: {m: {event: e, where: {" + numbered("f%d: 1,", 17) + "}}}", "where: there may be at most 16"},
+		{"meters: {m: {event: e, sum: " + strings.Repeat("f", 513) + "}}", "sum: the text is longer than 512 bytes"},
+		{"meters: {m: {event: e, where: {" + strings.Repeat("f", 513) + ": 1}}}", "where: the text is longer than 512 bytes"},
 		{"routes: [" + strings.Repeat("a,", 5001) + "]", "more than 5000 routes"},
-		{"plans: {a: {limits: [" + strings.Repeat("a,", 17) + "]}}", "at most 16 limits"},
+		{"plans: {a: {limits: [" + strings.Repeat("a,", 17) + "]}}", "limits: there may be at most 16"},
 		{"unbilled: [" + strings.Repeat("x,\n", 5000) + "]", "not a status"},
 		{"on_outage: " + strings.Repeat("x", 100_000), "unknown value"},
 	} {

@@ -13,9 +13,10 @@ import (
 // These bound the work of parsing a policy, and of deciding one request under it.
 const (
 	maxRoutes  = 5000
-	maxPattern = 1024
-	maxLimits  = 16 // of one plan or route
+	maxPattern = 1024 // or rewrite
+	maxLimits  = 16   // of one plan or route
 	maxSources = 8
+	maxRefusal = 64 << 10
 )
 
 // Load reads and parses the policy file at path.

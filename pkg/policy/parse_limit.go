@@ -8,14 +8,7 @@ import (
 	"github.com/weirmeter/weir/pkg/meter"
 )
 
-func (p *parser) limitList(it *item) []*item {
-	entries := p.list(it)
-	if len(entries) > maxLimits {
-		p.at(entries[maxLimits].line, "a plan or route may have at most %d limits", maxLimits)
-		return entries[:maxLimits]
-	}
-	return entries
-}
+func (p *parser) limitList(it *item) []*item { return p.atMost(maxLimits, it, p.list(it)) }
 
 func (p *parser) register(l *Limit, entry *item) *Limit {
 	l.Index = len(p.policy.Limits)

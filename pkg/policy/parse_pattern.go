@@ -18,12 +18,8 @@ var (
 
 // match gives the route its pattern, and reports whether that is sound.
 func (p *parser) match(r *Route, it *item) bool {
-	text, ok := p.text(it)
+	text, ok := p.shortText(it, maxPattern)
 	if !ok {
-		return false
-	}
-	if len(text) > maxPattern {
-		p.at(it.line, "match: the pattern is longer than %d bytes", maxPattern)
 		return false
 	}
 	cause := p.handle(text)

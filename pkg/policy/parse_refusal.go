@@ -22,6 +22,10 @@ var ownHeaders = []string{
 }
 
 func (p *parser) refusal(it *item) *Refusal {
+	if it != nil && it.size() > maxRefusal {
+		p.at(it.line, "the refusal is larger than %d KiB", maxRefusal>>10)
+		return nil
+	}
 	fields := p.fields(it, "refusal", "body", "headers")
 	r := &Refusal{ContentType: "application/json", Header: http.Header{}}
 	body := fields["body"]
@@ -49,8 +53,9 @@ func (p *parser) refusal(it *item) *Refusal {
 			} else if strings.Contains(value, "${") {
 				p.at(it.line, "%s: placeholders work only in the body", it.name)
 			}
-			r.Header[name] = slices.Clip(append(r.Header[name], value))
+			r.Header[name] = append(r.Header[name], value)
 		}
+		r.Header[name] = slices.Clip(r.Header[name])
 	}
 	if contentType := r.Header.Get("Content-Type"); contentType != "" {
 		r.ContentType = contentType

@@ -80,7 +80,7 @@ func (p *parser) rewrite(r *Route, it *item) {
 			keys = append(keys, s.Name)
 		}
 	}
-	template, ok := p.text(it)
+	template, ok := p.shortText(it, maxPattern)
 	if !ok {
 		if keys != nil {
 			r.rewrite = rewriteWithout(&r.pattern, keys)

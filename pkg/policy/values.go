@@ -122,6 +122,25 @@ func (f *faults) text(it *item) (string, bool) {
 	return "", false
 }
 
+// shortText is text for a value of at most that many bytes.
+func (f *faults) shortText(it *item, most int) (string, bool) {
+	text, ok := f.text(it)
+	if len(text) > most {
+		f.at(it.line, "%s: the text is longer than %d bytes", it.name, most)
+		return "", false
+	}
+	return text, ok
+}
+
+// atMost returns no more than that many of the items, which are those of it.
+func (f *faults) atMost(most int, it *item, items []*item) []*item {
+	if len(items) > most {
+		f.at(items[most].line, "%s: there may be at most %d", it.name, most)
+		return items[:most]
+	}
+	return items
+}
+
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 
 // checkName keeps names fit for a header, a URL and a column.
@@ -269,7 +288,7 @@ func (f *faults) sources(it *item, allowed ...SourceKind) []Source {
 			continue
 		}
 		word, name, _ := strings.Cut(text, ":")
-		i := f.word(&item{name: it.name, line: it.line, kind: yaml.ScalarNode, text: word}, kinds...)
+		i := f.word(scalar(it.name, it.line, word), kinds...)
 		if i < 0 {
 			continue
 		}
