@@ -126,11 +126,15 @@ func (e *eventsImport) load(c *console, file io.Reader, options eventfile.Option
 	return e.flush()
 }
 
-// countLines returns 0 for a pipe, which cannot be read twice.
-func countLines(file io.Reader) (n int) {
-	at, ok := file.(io.ReaderAt)
+// countLines returns 0 for a pipe or a device, which cannot be read twice and may never end.
+func countLines(from io.Reader) (n int) {
+	file, ok := from.(*os.File)
+	if ok {
+		info, err := file.Stat()
+		ok = err == nil && info.Mode().IsRegular()
+	}
 	for buffer, offset := make([]byte, 1<<20), int64(0); ok; offset += int64(len(buffer)) {
-		read, err := at.ReadAt(buffer, offset)
+		read, err := file.ReadAt(buffer, offset)
 		n, ok = n+bytes.Count(buffer[:read], []byte("\n")), err == nil
 	}
 	return n
