@@ -445,7 +445,7 @@ components:
             - array
             - "null"
         counters_busy:
-          description: In use and ahead of the ledger, as requests in flight leave a counter. They are not too low.
+          description: In use and ahead of the ledger, as requests in flight leave a counter. They are not too low, nor too high by more than some seconds of their use.
           format: int64
           type: integer
         counters_compared:
