@@ -50,7 +50,7 @@ func (c *caps) round(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.spenders.look(1, func(active []spender) error { return c.reprice(ctx, books, rules, active) }); err != nil {
+	if err := c.spenders.look(0, func(active []spender) error { return c.reprice(ctx, books, rules, active) }); err != nil {
 		return err
 	}
 

@@ -40,7 +40,7 @@ func (w *watcher) noteIfLate(who caller, at meter.Time) {
 // checkLate sums from the ledger the quotas of late callers. It alone finds accounts that are not registered, and limits
 // that ran out by refusing.
 func (w *watcher) checkLate(ctx context.Context) error {
-	return w.lateCallers.look(1, func(late []lateCaller) error {
+	return w.lateCallers.look(0, func(late []lateCaller) error {
 		byEnd := map[meter.Time][]caller{}
 		for _, c := range late {
 			if time.Since(c.end.Std()) < lastMoment {

@@ -76,7 +76,7 @@ func (w *watcher) lockoutPause() time.Duration {
 
 // lockouts reads the counters of recent attempts. One that is locked has a single slot, which ends with the lockout.
 func (w *watcher) lockouts(ctx context.Context) error {
-	return w.attempts.look(min(int(lagRounds*roundEvery/w.lockoutPause()), looksInALockout), func(attempts []attempt) error {
+	return w.attempts.look(reconcilerLag, func(attempts []attempt) error {
 		for some := range slices.Chunk(attempts, countersAtOnce) {
 			records, err := w.counters(ctx, some)
 			if err != nil {

@@ -2,7 +2,9 @@ package watch
 
 import (
 	"maps"
+	"slices"
 	"sync"
+	"time"
 )
 
 // mostRecent bounds a set while its job is held up. A sweep finds the registered accounts that did not fit.
@@ -15,35 +17,31 @@ type recent[T interface {
 	Clone() T
 }] struct {
 	mu    sync.Mutex
-	items map[T]*int // how many rounds have looked at each since it was noted
+	items map[T]*time.Time // when each was last noted. To assign to the map would replace the key, which is a clone.
 }
 
 func (r *recent[T]) note(item T) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if looks := r.items[item]; looks != nil {
-		*looks = 0
+	if noted := r.items[item]; noted != nil {
+		*noted = time.Now()
 	} else if r.items == nil {
-		r.items = map[T]*int{item.Clone(): new(int)}
+		r.items = map[T]*time.Time{item.Clone(): new(time.Now())}
 	} else if len(r.items) < mostRecent {
-		r.items[item.Clone()] = new(int)
+		r.items[item.Clone()] = new(time.Now())
 	}
 }
 
-// look runs a round over the items. If it succeeds, those that have been through that many rounds are dropped.
-func (r *recent[T]) look(rounds int, round func([]T) error) error {
+// look runs a round over the items. If it succeeds, those that were noted more than keep before it began are dropped.
+func (r *recent[T]) look(keep time.Duration, round func([]T) error) error {
 	r.mu.Lock()
-	items := make([]T, 0, len(r.items))
-	for item, looks := range r.items {
-		items = append(items, item)
-		*looks++
-	}
+	items, oldest := slices.Collect(maps.Keys(r.items)), time.Now().Add(-keep)
 	r.mu.Unlock()
 	if err := round(items); err != nil {
 		return err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	maps.DeleteFunc(r.items, func(_ T, looks *int) bool { return *looks >= rounds })
+	maps.DeleteFunc(r.items, func(_ T, noted *time.Time) bool { return noted.Before(oldest) })
 	return nil
 }

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// lagRounds is for how many rounds a counter is read after its last request, since the reconciler may be behind.
-	lagRounds = 3
+	// reconcilerLag is for how long a counter is read after its last request, since the reconciler may be behind.
+	reconcilerLag = 2 * time.Second
 	// holdersAtOnce bounds the standings that are held at a time.
 	holdersAtOnce = 1000
 )
@@ -53,7 +53,7 @@ type thresholds struct {
 type refusal struct{ account, limit string }
 
 func (t *thresholds) round(ctx context.Context) error {
-	err := t.callers.look(lagRounds, func(active []caller) error {
+	err := t.callers.look(reconcilerLag, func(active []caller) error {
 		holders, refused := t.holdersOf(active)
 		return t.check(ctx, holders, refused)
 	})

@@ -134,6 +134,7 @@ func (s *Shop) Crowd(n, requests int) *accounts.Mirror {
 	for round := range requests {
 		for i := range all {
 			all[i] = Request(patches[i].ID, "p", start.Add(step*time.Duration(round*n+i)), 1)
+			all[i].Reserved = 1
 		}
 		s.Publish(all...)
 	}
