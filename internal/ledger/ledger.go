@@ -129,7 +129,7 @@ func OpenTrusting(ctx context.Context, dsn, caFile string, log zerolog.Logger) (
 	return l, nil
 }
 
-// createDatabase uses a connection that names no database: naming a missing one aborts the embedded engine.
+// createDatabase uses a connection that names no database: a login that names a missing one fails.
 func (l *Ledger) createDatabase(ctx context.Context, options clickhouse.Options, database string) error {
 	options.Auth.Database = ""
 	conn, err := clickhouse.Open(&options)
