@@ -142,7 +142,7 @@ routes:
 	} {
 		m := match(t, p, "GET "+from)
 		_, _, u := request(t, "GET "+from)
-		equal(t, from, []any{m.Rewrites(), m.Rewrite(u), u.RequestURI()}, []any{from != want, from != want, want})
+		equal(t, from, []any{m.Rewrite(u), u.RequestURI()}, []any{from != want, want})
 	}
 }
 

@@ -8,9 +8,6 @@ import (
 	"strings"
 )
 
-// Rewrites reports whether [Match.Rewrite] would set a path.
-func (m *Match) Rewrites() bool { return m.rewriter().route != nil }
-
 // Rewrite sets the path of u to the one that the upstream is to see, and reports whether the route has a rewrite.
 // A route with a key in its path always has one, unless identify.forward is set.
 func (m *Match) Rewrite(u *url.URL) bool {
