@@ -148,6 +148,8 @@ func TestCrashesAndAPausedIntakeChangeNothing(t *testing.T) {
 	expect.NoError(t, p.conn.Exec(t.Context(), "INSERT INTO outside_rows (time, batch, digest) SELECT 0, number, cityHash64(number) FROM numbers(50000)"))
 	expect.NoError(t, p.find(ctx, []uint64{1}, func(digest) {}))
 	expect.NoError(t, p.conn.Exec(ctx, render("time of digest", nil), clickhouse.Named("head", 1), clickhouse.Named("rest", 1)))
+	steps := scalar[string](t, p.Ledger, "SELECT toString(groupArray(explain)) FROM (EXPLAIN PIPELINE "+render("all digests", nil)+")")
+	expect.Contains(t, "how all digests are read", steps, "InOrder")
 	ctx = clickhouse.Context(t.Context(), clickhouse.WithSettings(clickhouse.Settings{"max_rows_to_read": 10_000}))
 	round := params{}.with(map[string]any{"boot": 0, "first": 49_990, "last": 50_010})
 	expect.NoError(t, p.eachDigest(ctx, "digests of messages", round, func(digest) {}))

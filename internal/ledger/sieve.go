@@ -33,7 +33,8 @@ func (l *Ledger) loadSieve(ctx context.Context, boot, next uint64) (*sieve, erro
 	}
 	// With room for as many again, all loads together read each digest about twice.
 	s := &sieve{blocks: make([][8]uint64, min(max(2*stored/blockDigests, leastBlocks), mostBlocks)), boot: boot, next: next}
-	err := l.each(ctx, "SELECT digest FROM outside_rows", nil, []any{&head}, func() error { s.add(head); return nil })
+	// They come in order, and so fill the blocks in order. That is several times quicker than at random.
+	err := l.each(ctx, render("all digests", nil), nil, []any{&head}, func() error { s.add(head); return nil })
 	if err != nil {
 		return nil, err
 	}

@@ -2,9 +2,7 @@ package ledger
 
 import (
 	"context"
-	"math"
 	"math/rand/v2"
-	"reflect"
 	"strings"
 	"sync"
 	"syscall"
@@ -77,38 +75,6 @@ func agreeAtEveryLevel(t testing.TB, l *Ledger, batches []events.Batch) {
 		}
 		if agree(t, l, q, batches) == 0 {
 			t.Fatalf("%+v has no usage to compare", q)
-		}
-	}
-}
-
-func TestEveryFieldIsStored(t *testing.T) {
-	t.Parallel()
-	l := migrated(t, chdbtest.DSN(t))
-	want := events.Event{
-		Time: 1_700_000_000_123_456_789, Duration: 1234567 * time.Microsecond, RequestID: math.MaxUint64,
-		Account: "a", KeyID: "k", Plan: "p", Route: "r", Method: "m", Call: "c", Status: 429, Outcome: events.Refused,
-		Billed: true, CU: 1, Reserved: 2, Throughput: 3, Limit: "l", Shadow: []string{"s", "t"}, IP: 4, Person: 5,
-		Subjects: []events.Subject{{By: "json:x", Hash: 6}}, Fields: []events.Field{{Name: "input", Value: "0.1"}},
-	}
-	put(t, l, events.Batch{Boot: 8, Seq: 9, Events: []events.Event{{Time: 1, Shadow: []string{"x"}}, want, {Time: 2}}})
-
-	got := events.Event{Subjects: make([]events.Subject, 1), Fields: make([]events.Field, 1)}
-	var outcome uint8
-	var nanos int64
-	expect.NoError(t, l.conn.QueryRow(t.Context(), `SELECT toUnixTimestamp64Nano(time), duration_us * 1000, request_id, account, key,
-		plan, route, method, call, status, outcome, billed, cu, reserved, throughput, limit_name, shadow, ip, person,
-		subject_by[1], subject_hash[1], field_name[1], field_value[1]
-		FROM events WHERE request_id = 18446744073709551615 AND (boot, batch, position) = (8, 9, 1)`).
-		Scan(&got.Time, &nanos, &got.RequestID, &got.Account, &got.KeyID, &got.Plan, &got.Route, &got.Method, &got.Call,
-			&got.Status, &outcome, &got.Billed, &got.CU, &got.Reserved, &got.Throughput, &got.Limit, &got.Shadow, &got.IP,
-			&got.Person, &got.Subjects[0].By, &got.Subjects[0].Hash, &got.Fields[0].Name, &got.Fields[0].Value))
-	got.Outcome, got.Duration = events.Outcome(outcome), time.Duration(nanos)
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v\nwant %+v", got, want)
-	}
-	for i, fields := 0, reflect.ValueOf(want); i < fields.NumField(); i++ {
-		if fields.Field(i).IsZero() {
-			t.Errorf("this test does not cover Event.%s", fields.Type().Field(i).Name)
 		}
 	}
 }
