@@ -88,7 +88,7 @@ func (v *view) prepaid(ctx context.Context, slots []slot, ratings []Rating) (pai
 			uncharged[i] = append(uncharged[i], r)
 		}
 	}
-	err = outside.read(ctx, v.ledger)
+	_, err = outside.read(ctx, v.ledger)
 	maps.Copy(paid, outside) // No reading is in both, since a meter reads requests or outside events.
 	return paid, uncharged, err
 }

@@ -3,9 +3,6 @@ package billing
 import (
 	"context"
 	"iter"
-	"maps"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -27,12 +24,8 @@ type EndedQuota struct {
 // the end of its period. No counter holds them any longer.
 func (b *Books) EndedQuotas(ctx context.Context, s Selection) iter.Seq2[EndedQuota, error] {
 	return selected(ctx, b, s, false, func(v *view, slots []slot) (quotas []EndedQuota, err error) {
-		type source struct {
-			Reading
-			// unbilled is set for requests, of which a quota counts only the billed ones.
-			unbilled policy.StatusSet
-		}
-		wanted := map[source]map[string][]int{}
+		var readings []Reading // of each quota
+		used := tally{}
 		for _, s := range slots {
 			if s.period.End.After(v.now) || !s.registeredBy(s.period.End) {
 				continue
@@ -48,35 +41,20 @@ func (b *Books) EndedQuotas(ctx context.Context, s Selection) iter.Seq2[EndedQuo
 				if name == "" || l.Rule.Kind != meter.Month || l.Rule.Deferred || len(l.By) != 1 || !l.CountsBy(policy.Account) {
 					continue
 				}
-				rule, from := l.Rule, source{Reading: newReading(name, rules.Meters[name], s.period.Start, s.period.End)}
+				rule, r := l.Rule, newReading(name, rules.Meters[name], s.period.Start, s.period.End).billed(rules.Unbilled)
 				if n, ok := terms.Overrides[l.Name]; ok {
 					rule = l.Override(n)
 				}
-				if l.Unit == policy.Requests {
-					from.unbilled = rules.Unbilled
-				}
-				if wanted[from] == nil {
-					wanted[from] = map[string][]int{}
-				}
-				wanted[from][s.id] = append(wanted[from][s.id], len(quotas))
+				used.want(r, s.id)
+				readings = append(readings, r)
 				quotas = append(quotas, EndedQuota{Account: s.id, Plan: terms.Plan, Limit: l.Name, Period: s.period, Max: l.Quantity(rule.Max)})
 			}
 		}
-		for from, at := range wanted {
-			q := from.of(slices.Collect(maps.Keys(at)))
-			if from.Meter == ledger.Requests {
-				q.GroupBy = []string{"status"}
-			}
-			err := EachAccount(ctx, v.ledger, q, func(id string, r ledger.Row) {
-				if status, _ := strconv.Atoi(r.Group["status"]); !from.unbilled.Has(status) {
-					for _, i := range at[id] {
-						quotas[i].Used = quotas[i].Used.Add(r.Value)
-					}
-				}
-			})
-			if err != nil {
-				return nil, err
-			}
+		if _, err := used.read(ctx, v.ledger); err != nil {
+			return nil, err
+		}
+		for i, r := range readings {
+			quotas[i].Used = used[r][quotas[i].Account]
 		}
 		return quotas, nil
 	})

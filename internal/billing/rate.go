@@ -31,10 +31,20 @@ type Reading struct {
 	// Definition is the meter as the policy of that time has it, or nil for a built-in one.
 	Definition *policy.Meter
 	From, To   time.Time
+	// Unbilled holds the statuses to leave out. Only the meter requests counts those, so it is empty for any other.
+	Unbilled policy.StatusSet
 }
 
 func newReading(name string, definition *policy.Meter, from, to time.Time) Reading {
-	return Reading{name, definition, from.UTC(), to.UTC()} // In one zone, equal readings are ==.
+	return Reading{Meter: name, Definition: definition, From: from.UTC(), To: to.UTC()} // In one zone, equal readings are ==.
+}
+
+// billed returns the reading without the requests that a policy does not bill.
+func (r Reading) billed(unbilled policy.StatusSet) Reading {
+	if r.Meter == policy.MeterRequests {
+		r.Unbilled = unbilled
+	}
+	return r
 }
 
 // query is the API call that gives the reading.
@@ -49,6 +59,7 @@ type item struct {
 	price      *policy.Price
 	charge     *policy.Charge // nil for the base fee
 	definition *policy.Meter
+	unbilled   policy.StatusSet
 	from, to   time.Time
 }
 
@@ -114,6 +125,8 @@ type Rating struct {
 	items  []item
 	// paid holds what credits paid for.
 	paid tally
+	// filters holds what a query needs besides, to leave out unbilled requests.
+	filters filters
 }
 
 // Rate finds the prices in force over a period. Both histories are in order of time, and neither is empty. Only a base
@@ -134,7 +147,7 @@ func Rate(p Period, plans []DatedPlan, policies []DatedPolicy) Rating {
 			to = policies[j+1].Since.In(to.Location())
 		}
 		for _, it := range itemsOf(policies[j].Plans[plans[i].Plan], policies[j].Meters) {
-			it.from, it.to = from, to
+			it.from, it.to, it.unbilled = from, to, policies[j].Unbilled
 			if k := slices.IndexFunc(r.items, it.continues); k >= 0 {
 				it.from = r.items[k].from
 				r.items = slices.Delete(r.items, k, k+1)
@@ -161,7 +174,7 @@ func (r Rating) reading(it item) Reading {
 	if it.level() {
 		return newReading(it.meter(), it.definition, r.period.Start, r.period.End)
 	}
-	return newReading(it.meter(), it.definition, it.from, it.to)
+	return newReading(it.meter(), it.definition, it.from, it.to).billed(it.unbilled)
 }
 
 // Readings lists the quantities that Lines will ask for.
@@ -183,7 +196,7 @@ func (r Rating) Lines(account string, quantity func(Reading) decimal.Decimal) []
 			lines[i] = it.line(share, decimal.Zero)
 		} else {
 			lines[i] = it.prepaidLine(share, quantity(r.reading(it)), r.paid[r.reading(it)][account])
-			lines[i].Query = r.reading(it).query(account)
+			lines[i].Query = r.reading(it).query(account) + r.filters[r.reading(it)][account]
 		}
 		lines[i].Period = r.period.Name
 	}

@@ -1,9 +1,11 @@
 package billing
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/shopspring/decimal"
 
@@ -21,14 +23,38 @@ func (t tally) want(r Reading, account string) {
 	t[r][account] = decimal.Zero
 }
 
-func (t tally) read(ctx context.Context, l *ledger.Ledger) error {
+// filters holds, for a reading that left out some of an account's requests, the query parameters that keep the rest.
+type filters map[Reading]map[string]string
+
+func (t tally) read(ctx context.Context, l *ledger.Ledger) (filters, error) {
+	all := filters{}
 	for r, quantities := range t {
-		ids := slices.Collect(maps.Keys(quantities))
-		if err := EachAccount(ctx, l, r.of(ids), func(id string, row ledger.Row) { quantities[id] = row.Value }); err != nil {
-			return err
+		q, kept, partial := r.of(slices.Collect(maps.Keys(quantities))), map[string]string{}, map[string]string{}
+		if r.Unbilled != (policy.StatusSet{}) {
+			q.GroupBy = []string{"status"}
 		}
+		err := EachAccount(ctx, l, q, func(id string, row ledger.Row) {
+			if IsUnbilled(r.Unbilled, row) {
+				partial[id] = ""
+			} else if quantities[id] = quantities[id].Add(row.Value); q.GroupBy != nil {
+				kept[id] += "&filter=status:" + row.Group["status"]
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+		for id := range partial {
+			partial[id] = cmp.Or(kept[id], "&filter=status:0") // No admitted request has that one.
+		}
+		all[r] = partial
 	}
-	return nil
+	return all, nil
+}
+
+// IsUnbilled reports whether a row is grouped by status, and has one of those.
+func IsUnbilled(unbilled policy.StatusSet, row ledger.Row) bool {
+	status, _ := strconv.Atoi(row.Group["status"])
+	return unbilled.Has(status)
 }
 
 func (r Reading) of(ids []string) ledger.Query {
@@ -69,12 +95,13 @@ func (v *view) price(ctx context.Context, slots []slot) (lines [][]Line, planned
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := quantities.read(ctx, v.ledger); err != nil {
+	narrowed, err := quantities.read(ctx, v.ledger)
+	if err != nil {
 		return nil, nil, err
 	}
 	for i, s := range slots {
 		if planned[i] {
-			ratings[i].paid = paid
+			ratings[i].paid, ratings[i].filters = paid, narrowed
 			lines[i] = append(s.prepaidLines(uncharged[i], paid), ratings[i].Lines(s.id, func(r Reading) decimal.Decimal { return quantities[r][s.id] })...)
 			if s.followsEvents() && slices.Equal(plans[i], s.plans) && !used(lines[i]) {
 				lines[i] = nil // Registering brings no fee for an earlier period that had neither a plan nor usage.

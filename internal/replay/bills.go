@@ -59,11 +59,11 @@ func (u *usage) add(e *ledger.Event, meters map[string]*policy.Meter) (grown int
 			sum(policy.MeterRefused, one)
 			return 0
 		}
-		if e.Outcome == events.Admitted {
-			sum(policy.MeterRequests, one)
-		}
 		if !e.Billed {
 			return 0
+		}
+		if e.Outcome == events.Admitted {
+			sum(policy.MeterRequests, one)
 		}
 		sum(policy.MeterCU, decimal.NewFromInt(e.CU))
 	}

@@ -96,6 +96,21 @@ func TestWhatCreditsPaidForIsNotSent(t *testing.T) {
 	expect.Equal(t, "sent", f.stripe.Total("cus_a"), 3)
 }
 
+func TestUnbilledRequestsAreNeitherPricedNorSent(t *testing.T) {
+	t.Parallel()
+	f := start(t, "requests")
+	f.Policies[0] = billingtest.Policy(t, "2020-01-01", "plans: {p: {price: {currency: USD, charges: [{meter: requests, unit: 1}]}}}")
+	all := slices.Repeat([]events.Event{use("a", "2026-06-09", 1)}, 3)
+	all[1].Status, all[2].Status, all[2].Billed = 404, 503, false
+	f.Record(all...)
+	expect.Equal(t, "a push", f.push(false), "1 []")
+	expect.Equal(t, "sent", f.stripe.Total("cus_a"), 2)
+	s, err := f.Statement(t.Context(), "a", "2026-06")
+	expect.NoError(t, err)
+	expect.Equal(t, "the total", s.Total, "2.00")
+	expect.Contains(t, "the query", s.Lines[0].Query, "Z&filter=status:200&filter=status:404")
+}
+
 func TestAPushOutlivesItsFirstRawEvents(t *testing.T) {
 	t.Parallel()
 	f := start(t, "gb")

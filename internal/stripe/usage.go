@@ -43,7 +43,8 @@ func (r *run) query(from, to time.Time, window ledger.Window) ledger.Query {
 	return ledger.Query{Meter: r.meter, Meters: r.terms.Latest().Meters, From: from, To: to, Window: window}
 }
 
-// usage returns each account's use by the start of each window, less what credits paid for. from starts a window.
+// usage returns each account's use by the start of each window, less unbilled requests and what credits paid for. from
+// starts a window.
 func (r *run) usage(ctx context.Context, ids []string, from, to int64, window ledger.Window) (map[string]map[int64]decimal.Decimal, error) {
 	usage, sharing := map[string]map[int64]decimal.Decimal{}, map[stretch][]string{}
 	if from >= to {
@@ -60,8 +61,11 @@ func (r *run) usage(ctx context.Context, ids []string, from, to int64, window le
 		if q.Filters = map[string][]string{"account": ids}; s.mixed {
 			q.GroupBy = []string{"limit"}
 		}
+		if r.meter == policy.MeterRequests {
+			q.GroupBy = append(q.GroupBy, "status")
+		}
 		err := billing.EachAccount(ctx, r.books.Ledger, q, func(id string, row ledger.Row) {
-			if charges.Prepaid(row.Group["limit"], r.meter) {
+			if charges.Prepaid(row.Group["limit"], r.meter) || billing.IsUnbilled(r.terms.Latest().Unbilled, row) {
 				return
 			}
 			if usage[id] == nil {
