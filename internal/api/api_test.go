@@ -63,6 +63,7 @@ func TestCallsInOrder(t *testing.T) {
 		{"POST /v1/keys/import", `{"keys":[{"account":"c","secret":["hunter2"]}]}`, 422, "/keys/0/secret: the value has the wrong type"},
 		{"POST /v1/accounts/import", `{"accounts":[{"id":"c","time_zone":"UTC"}]}`, 422, "/accounts/0/time_zone: unknown"},
 		{"POST /v1/keys/import", `{"keys":[` + strings.Repeat("{},", 1_000_000) + `{}]}`, 422, "at most 1000000 rows"},
+		{"POST /v1/accounts/import", `{"accounts":[{"id":"c"},{"id":"` + strings.Repeat("c", 70_000) + `"}]}`, 422, "/accounts/1: a row has at most 64 KiB"},
 		{"GET /v1/keys?account=a%2Fb", "", 200, `{"keys":[]}`},
 
 		{"GET /v1/usage?acount=c", "", 422, "unknown query parameter"},

@@ -32,8 +32,11 @@ type KeyImport struct {
 	Keys []NewKey `json:"keys" nullable:"false"`
 }
 
-// MaxImportRows bounds one import.
-const MaxImportRows = 1_000_000
+const (
+	// MaxImportRows bounds one import.
+	MaxImportRows = 1_000_000
+	maxImportRow  = 64 << 10
+)
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (i *AccountImport) UnmarshalJSON(text []byte) error {
@@ -50,14 +53,24 @@ func (i *KeyImport) UnmarshalJSON(text []byte) error {
 // readImport stops at the first fault. huma's validation would hold every value and every fault, at hundreds of times
 // the size of the body.
 func readImport[Row any](text []byte, into any) error {
-	rows := 0
-	count := json.UnmarshalFromFunc(func(*jsontext.Decoder, *Row) error {
+	rows, strict := 0, json.RejectUnknownMembers(true)
+	bounded := json.UnmarshalFromFunc(func(dec *jsontext.Decoder, row *Row) error {
 		if rows++; rows > MaxImportRows {
 			return fmt.Errorf("an import has at most %d rows: split it", MaxImportRows)
 		}
-		return errors.ErrUnsupported // which has the row read as usual
+		value, err := dec.ReadValue()
+		if err != nil {
+			return err
+		} else if len(value) > maxImportRow {
+			return fmt.Errorf("a row has at most %d KiB", maxImportRow>>10)
+		}
+		err = json.Unmarshal(value, row, strict)
+		if bad, ok := errors.AsType[*json.SemanticError](err); ok {
+			bad.JSONPointer = dec.StackPointer() + bad.JSONPointer
+		}
+		return err
 	})
-	err := json.Unmarshal(text, into, json.RejectUnknownMembers(true), json.WithUnmarshalers(count))
+	err := json.Unmarshal(text, into, strict, json.WithUnmarshalers(bounded))
 	if bad, ok := errors.AsType[*json.SemanticError](err); ok { // Its own text may quote a secret.
 		return fmt.Errorf("%.200s: %w", bad.JSONPointer, cmp.Or(bad.Err, errors.New("the value has the wrong type")))
 	}
