@@ -112,12 +112,12 @@ func cloudEvents(r *run) {
 	report(fmt.Sprintf("CloudEvents, deduplicated against %d million", *stored/1e6), perSecond, score{"Weir", float64(more) / elapsed.Seconds()}, peer, 0.75)
 }
 
-// awaitOutside returns when the query that counted all the outside events began.
-func (r *run) awaitOutside(w *weir, want int64) (at time.Time) {
-	r.await("the ledger has the events", func() bool {
-		time.Sleep(time.Second)
-		at = time.Now()
-		return w.total("tokens") == want
-	})
+// awaitOutside returns when the ledger had the outside events, as a query that began then confirms.
+func (r *run) awaitOutside(w *weir, want int64) time.Time {
+	ok(w.bus.AwaitOutside(r.ctx))
+	at := time.Now()
+	if counted := w.total("tokens"); counted != want {
+		panic(fmt.Sprintf("the ledger counts %d of %d", counted, want))
+	}
 	return at
 }

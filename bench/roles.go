@@ -42,7 +42,7 @@ func play(role string, args []string) {
 		server := must(natsd.Start(ctx, natsd.Options{Dir: "nats", Listen: args[0], Token: token}))
 		b := must(bus.Connect(ctx, bus.Options{InProcess: server, Token: token}))
 		ok(b.Setup(ctx))
-		ok(fleet.RunReconciler(ctx, b, zerolog.Nop()))
+		ok(new(fleet.Reconciler).Run(ctx, b, zerolog.Nop()))
 	}
 }
 

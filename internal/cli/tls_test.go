@@ -12,6 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/weirmeter/weir/internal/access"
 	"github.com/weirmeter/weir/internal/certs/certstest"
 	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/service/daemon"
@@ -36,7 +37,7 @@ func TestEverythingOverTLS(t *testing.T) {
 
 	second := daemon.NewProcess(zerolog.Nop())
 	defer second.Close()
-	expect.NoError(t, second.ServeAPI("127.0.0.1:0", ""))
+	expect.NoError(t, second.ServeAPI("127.0.0.1:0", access.Tokens{}, daemon.Certificate{}))
 	front, err := edge.Listen(second, "127.0.0.1:0", certificate)
 	expect.NoError(t, err)
 	gateways, err := edge.OpenGateways(second, edge.GatewayFlags{})

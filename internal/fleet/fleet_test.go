@@ -171,7 +171,7 @@ func TestAVersion1JournalOpens(t *testing.T) {
 func TestANewerJournalIsRefused(t *testing.T) {
 	b := natstest.Start(t).Bus
 	storeEntries(t, b, []byte{2, 0, 0})
-	if err := fleet.RunReconciler(t.Context(), b, zerolog.Nop()); err == nil || !strings.Contains(err.Error(), "version 2") {
+	if err := new(fleet.Reconciler).Run(t.Context(), b, zerolog.Nop()); err == nil || !strings.Contains(err.Error(), "version 2") {
 		t.Errorf("got %v", err)
 	}
 }

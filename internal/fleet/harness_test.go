@@ -77,7 +77,7 @@ func startReconciler(t testing.TB, b *bus.Bus) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() {
-		done <- fleet.RunReconciler(ctx, b, zerolog.New(zerolog.NewTestWriter(t)).Level(zerolog.WarnLevel))
+		done <- new(fleet.Reconciler).Run(ctx, b, zerolog.New(zerolog.NewTestWriter(t)).Level(zerolog.WarnLevel))
 	}()
 	stop = sync.OnceFunc(func() {
 		cancel()

@@ -1,12 +1,7 @@
 package fleet
 
 import (
-	"context"
 	"sync/atomic"
-
-	"github.com/rs/zerolog"
-
-	"github.com/weirmeter/weir/internal/bus"
 )
 
 // A Reconciler is one process's candidate for the fleet's reconciler. The zero value is ready to Run.
@@ -16,11 +11,6 @@ type Reconciler struct{ stats atomic.Pointer[Stats] }
 type Stats struct {
 	Active          bool
 	Edges, Counters int
-}
-
-// RunReconciler is [Reconciler.Run] for a caller that needs no figures.
-func RunReconciler(ctx context.Context, b *bus.Bus, log zerolog.Logger) error {
-	return new(Reconciler).Run(ctx, b, log)
 }
 
 // Stats may be called at any time.

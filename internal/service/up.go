@@ -179,7 +179,7 @@ func (r *Running) listen(c Config, folder Folder) (front *daemon.Listener, err e
 		return nil, err
 	}
 	tokens := access.Tokens{Admin: r.AdminToken, Read: c.ReadToken, Check: c.CheckToken, NATS: r.NATSToken}
-	if err := r.process.ServeAPIWith(c.API, tokens, c.APITLS); err != nil {
+	if err := r.process.ServeAPI(c.API, tokens, c.APITLS); err != nil {
 		return nil, err
 	}
 	if front, err = edge.Listen(r.process, c.Listen, c.ListenTLS); err != nil {

@@ -36,7 +36,7 @@ func startFleet(t testing.TB, src string) *testFleet {
 	f.Registry, err = accounts.OpenRegistry(t.Context(), f.Bus, zerolog.Nop())
 	expect.NoError(t, err)
 	t.Cleanup(f.Close)
-	f.run(func(ctx context.Context) { _ = fleet.RunReconciler(ctx, f.Bus, zerolog.Nop()) })
+	f.run(func(ctx context.Context) { _ = new(fleet.Reconciler).Run(ctx, f.Bus, zerolog.Nop()) })
 	f.setPolicy(src)
 	f.put(accounts.Patch{ID: "acme", Plan: "p"})
 	f.key = f.addKey("secret-a")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/weirmeter/weir/internal/access"
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/fleet"
@@ -45,7 +46,7 @@ func Start(t testing.TB, source, token string) *Edge {
 	registry, err := accounts.OpenRegistry(ctx, e.nats.Bus, zerolog.Nop())
 	expect.NoError(t, err)
 	var reconciler sync.WaitGroup
-	reconciler.Go(func() { _ = fleet.RunReconciler(ctx, e.nats.Bus, zerolog.Nop()) })
+	reconciler.Go(func() { _ = new(fleet.Reconciler).Run(ctx, e.nats.Bus, zerolog.Nop()) })
 	config := edge.Config{NATSFlags: daemon.NATSFlags{NATS: e.nats.URL, NATSToken: e.nats.Token}, Data: t.TempDir()}
 	t.Cleanup(func() {
 		expect.NoError(t, e.Close())
@@ -63,7 +64,7 @@ func Start(t testing.TB, source, token string) *Edge {
 	key, _, err := registry.CreateKey(ctx, accounts.NewKey{Account: "acme", Secret: Secret})
 	expect.NoError(t, err)
 
-	expect.NoError(t, e.ServeAPI("127.0.0.1:0", ""))
+	expect.NoError(t, e.ServeAPI("127.0.0.1:0", access.Tokens{}, daemon.Certificate{}))
 	gateways, err := edge.OpenGateways(e.Process, edge.GatewayFlags{RLS: "127.0.0.1:0", CheckToken: token})
 	expect.NoError(t, err)
 	e.RLS, e.KeyID = gateways.RLSAddress, key.ID

@@ -127,5 +127,5 @@ func (f BackendFlags) ServeAPI(p *Process, address string) error {
 	if f.AdminToken == "" {
 		return errors.New("WEIR_ADMIN_TOKEN is not set: the API needs a token, such as one from `openssl rand -hex 24`")
 	}
-	return p.ServeAPIWith(address, access.Tokens{Admin: f.AdminToken, Read: f.ReadToken, NATS: f.NATSToken}, f.APITLS)
+	return p.ServeAPI(address, access.Tokens{Admin: f.AdminToken, Read: f.ReadToken, NATS: f.NATSToken}, f.APITLS)
 }

@@ -34,13 +34,8 @@ func NewProcess(log zerolog.Logger) *Process {
 	return p
 }
 
-// ServeAPI is ServeAPIWith, without TLS or other tokens.
-func (p *Process) ServeAPI(address, adminToken string) error {
-	return p.ServeAPIWith(address, access.Tokens{Admin: adminToken}, Certificate{})
-}
-
-// ServeAPIWith opens --api at once, so that /healthz and /readyz answer while the components start.
-func (p *Process) ServeAPIWith(address string, tokens access.Tokens, certificate Certificate) error {
+// ServeAPI opens --api at once, so that /healthz and /readyz answer while the components start.
+func (p *Process) ServeAPI(address string, tokens access.Tokens, certificate Certificate) error {
 	if err := tokens.Validate(address); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ type Config struct {
 
 // Standalone starts the enforcer program.
 func Standalone(ctx context.Context, p *daemon.Process, c Config) error {
-	if err := p.ServeAPIWith(c.API, access.Tokens{Check: c.CheckToken, NATS: c.NATSToken}, c.APITLS); err != nil {
+	if err := p.ServeAPI(c.API, access.Tokens{Check: c.CheckToken, NATS: c.NATSToken}, c.APITLS); err != nil {
 		return err
 	}
 	gateways, err := OpenGateways(p, c.GatewayFlags)

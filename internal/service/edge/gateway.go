@@ -1,8 +1,6 @@
 package edge
 
 import (
-	"cmp"
-
 	"github.com/weirmeter/weir/internal/access"
 	"github.com/weirmeter/weir/internal/decide"
 	"github.com/weirmeter/weir/internal/gateway"
@@ -32,7 +30,7 @@ type Gateways struct {
 // OpenGateways mounts the check API on the process's --api, and binds --rls.
 func OpenGateways(p *daemon.Process, f GatewayFlags) (*Gateways, error) {
 	token := gateway.Token(f.CheckToken)
-	if err := cmp.Or(token.Check(), access.CheckLength("WEIR_CHECK_TOKEN", f.CheckToken, f.RLS)); err != nil {
+	if err := access.CheckLength("WEIR_CHECK_TOKEN", f.CheckToken, f.RLS); err != nil {
 		return nil, err
 	}
 	g := &Gateways{checks: checkapi.New(token, p.APIAddress)}
