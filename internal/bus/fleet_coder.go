@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -63,7 +64,7 @@ func signed[T ~int64](c *Codec, v *T) {
 	if c.in != nil {
 		*v = T(c.in.Varint())
 	} else {
-		c.out = wire.AppendVarint(c.out, int64(*v))
+		c.out = binary.AppendVarint(c.out, int64(*v))
 	}
 }
 
@@ -71,7 +72,7 @@ func unsigned[T ~uint64 | ~uint8 | ~int](c *Codec, v *T) {
 	if c.in != nil {
 		*v = T(c.in.Uvarint())
 	} else {
-		c.out = wire.AppendUvarint(c.out, uint64(*v))
+		c.out = binary.AppendUvarint(c.out, uint64(*v))
 	}
 }
 
@@ -79,13 +80,13 @@ func hash[T ~uint64](c *Codec, v *T) {
 	if c.in != nil {
 		*v = T(c.in.Uint64())
 	} else {
-		c.out = wire.AppendUint64(c.out, uint64(*v))
+		c.out = binary.LittleEndian.AppendUint64(c.out, uint64(*v))
 	}
 }
 
 func list[S ~[]T, T any](c *Codec, s *S, item func(*Codec, *T)) {
 	if c.in == nil {
-		c.out = wire.AppendUvarint(c.out, uint64(len(*s)))
+		c.out = binary.AppendUvarint(c.out, uint64(len(*s)))
 	} else if n := c.in.Count(1); n <= cap(*s) {
 		*s = (*s)[:n]
 		clear(*s)

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -19,7 +20,7 @@ const (
 func (b *Bus) SetReconciled(ctx context.Context, seq uint64) error {
 	kv, err := b.js.KeyValue(ctx, checkpointBucket)
 	if err == nil {
-		_, err = kv.Put(ctx, reconciledKey, wire.AppendUvarint([]byte{checkpointVersion}, seq))
+		_, err = kv.Put(ctx, reconciledKey, binary.AppendUvarint([]byte{checkpointVersion}, seq))
 	}
 	if err != nil {
 		return fmt.Errorf("store the reconciler's checkpoint: %w", err)

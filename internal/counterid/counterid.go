@@ -99,7 +99,7 @@ func (n Namer) Counter(values []uint64) meter.CounterID {
 	var buf [32]byte
 	b := buf[:0]
 	for _, v := range values {
-		b = wire.AppendUint64(b, v)
+		b = binary.LittleEndian.AppendUint64(b, v)
 	}
 	return meter.CounterID(n.key.hash(b))
 }

@@ -190,17 +190,8 @@ func (l *Ledger) each(ctx context.Context, query string, params []any, targets [
 	return rows.Err()
 }
 
-// insertGrace is how long an insert may go on after its context has ended.
-const insertGrace = 2 * time.Second
-
-// insertRows sends the rows that fill appends, and returns once they are on disk. It does not break off the moment ctx
-// ends, because a client that hangs up while it owes an insert its rows can abort the embedded engine.
+// insertRows sends the rows that fill appends, and returns once they are on disk.
 func (l *Ledger) insertRows(ctx context.Context, statement string, fill func(driver.Batch) error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	ctx, stop := outlast(ctx, insertGrace)
-	defer stop()
 	insert, err := l.conn.PrepareBatch(ctx, statement)
 	if err != nil {
 		return err
@@ -210,13 +201,6 @@ func (l *Ledger) insertRows(ctx context.Context, statement string, fill func(dri
 		return err
 	}
 	return insert.Send()
-}
-
-// outlast returns a context that ends some time after ctx does.
-func outlast(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	forget := context.AfterFunc(ctx, func() { time.AfterFunc(by, cancel) })
-	return longer, func() { forget(); cancel() }
 }
 
 // ClickHouse's error codes.

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"time"
 
@@ -39,8 +40,8 @@ func encodeEvents(batch []cloudevent.Event) (message []byte, rest []cloudevent.E
 	message = append(make([]byte, 0, min(128*len(batch), messageBytes)), outsideVersion, eventsKind)
 	for n := 0; n < messageEvents && len(message) < messageBytes && len(batch) > 0; n++ {
 		e := &batch[0]
-		message = wire.AppendVarint(appendTexts(message, e.Source, e.ID, e.Type, e.Account), e.Time.UnixNano())
-		message = wire.AppendUvarint(message, uint64(len(e.Fields)))
+		message = binary.AppendVarint(appendTexts(message, e.Source, e.ID, e.Type, e.Account), e.Time.UnixNano())
+		message = binary.AppendUvarint(message, uint64(len(e.Fields)))
 		for _, f := range e.Fields {
 			message = appendTexts(message, f.Name, f.Value)
 		}
@@ -51,7 +52,7 @@ func encodeEvents(batch []cloudevent.Event) (message []byte, rest []cloudevent.E
 
 func encodeVoid(v Void) []byte {
 	message := appendTexts([]byte{outsideVersion, voidKind}, v.ID, v.Reason, v.Source, v.Event, v.Account, v.Type)
-	return wire.AppendVarint(wire.AppendVarint(message, clamp(v.From).UnixNano()), clamp(v.To).UnixNano())
+	return binary.AppendVarint(binary.AppendVarint(message, clamp(v.From).UnixNano()), clamp(v.To).UnixNano())
 }
 
 func appendTexts(dst []byte, texts ...string) []byte {

@@ -2,11 +2,11 @@ package ledger
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"hash/fnv"
 
 	"github.com/weirmeter/weir/internal/bus"
-	"github.com/weirmeter/weir/internal/wire"
 	"github.com/weirmeter/weir/pkg/events"
 	"github.com/weirmeter/weir/pkg/meter"
 )
@@ -42,7 +42,7 @@ func (t *tally) add(charges []meter.Charge) {
 // boot that follows from that number. It returns what to wait for.
 func (t *tally) publish(b *bus.Bus, boot, seq uint64) (waits []func(context.Context) error) {
 	overflow := fnv.New64a()
-	_, _ = overflow.Write(wire.AppendUint64(wire.AppendUint64(nil, boot), seq))
+	_, _ = overflow.Write(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, boot), seq))
 	for i, part := range encodeCharges(t.charges) {
 		batch := events.Batch{Boot: boot, Seq: seq, Charges: part}
 		if i > 0 {

@@ -11,15 +11,6 @@ import (
 // ErrMalformed reports bytes that end early or hold a number out of range.
 var ErrMalformed = errors.New("truncated or malformed data")
 
-// AppendUvarint appends v in 1 to 10 bytes.
-func AppendUvarint(dst []byte, v uint64) []byte { return binary.AppendUvarint(dst, v) }
-
-// AppendVarint appends v, zig-zag encoded, in 1 to 10 bytes.
-func AppendVarint(dst []byte, v int64) []byte { return binary.AppendVarint(dst, v) }
-
-// AppendUint64 appends v in 8 bytes, which suits hashes.
-func AppendUint64(dst []byte, v uint64) []byte { return binary.LittleEndian.AppendUint64(dst, v) }
-
 // AppendBytes appends the length of b, then b.
 func AppendBytes(dst, b []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(b))), b...)

@@ -2,6 +2,7 @@ package wire_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"math"
 	"testing"
@@ -10,9 +11,9 @@ import (
 )
 
 func TestValuesComeBackAndEveryCutIsAnError(t *testing.T) {
-	data := wire.AppendUvarint([]byte{7}, math.MaxUint64)
-	data = wire.AppendVarint(wire.AppendVarint(data, math.MinInt64), -1)
-	data = wire.AppendString(wire.AppendBytes(wire.AppendUint64(data, 1<<63), []byte("ab")), "größe")
+	data := binary.AppendUvarint([]byte{7}, math.MaxUint64)
+	data = binary.AppendVarint(binary.AppendVarint(data, math.MinInt64), -1)
+	data = wire.AppendString(wire.AppendBytes(binary.LittleEndian.AppendUint64(data, 1<<63), []byte("ab")), "größe")
 	read := func(b []byte) (values [7]any, err error) {
 		r := wire.NewReader(b)
 		values = [7]any{r.Byte(), r.Uvarint(), r.Varint(), r.Varint(), r.Uint64(), string(r.Bytes()), r.Text()}
@@ -33,7 +34,7 @@ func TestValuesComeBackAndEveryCutIsAnError(t *testing.T) {
 }
 
 func TestNumbersOutOfRangeAreErrors(t *testing.T) {
-	for _, data := range [][]byte{wire.AppendUvarint(nil, math.MaxUint64), bytes.Repeat([]byte{0xff}, 20), {2, 0, 0, 0}} {
+	for _, data := range [][]byte{binary.AppendUvarint(nil, math.MaxUint64), bytes.Repeat([]byte{0xff}, 20), {2, 0, 0, 0}} {
 		if r := wire.NewReader(data); r.Count(2) != 0 || r.Err() == nil {
 			t.Errorf("%x counts items that cannot follow", data)
 		}

@@ -60,9 +60,9 @@ func appendBatch(dst []byte, boot, seq uint64, charges []byte, runs []*run) []by
 		count += r.count
 	}
 	dst = append(append(dst, batchMagic...), batchVersion)
-	dst = wire.AppendUint64(dst, boot)
-	dst = wire.AppendUvarint(dst, seq)
-	dst = wire.AppendUvarint(dst, uint64(count))
+	dst = binary.LittleEndian.AppendUint64(dst, boot)
+	dst = binary.AppendUvarint(dst, seq)
+	dst = binary.AppendUvarint(dst, uint64(count))
 	dst = wire.AppendBytes(dst, charges)
 	dst = appendChecksum(dst, start)
 	start = len(dst)

@@ -85,8 +85,8 @@ func (r *run) add(e *Event) {
 	}
 	start := len(r.buf)
 	b := append(r.buf, 0, 0)
-	b = wire.AppendVarint(b, e.Time-r.time)
-	b = wire.AppendVarint(b, int64(e.Duration/time.Microsecond))
+	b = binary.AppendVarint(b, e.Time-r.time)
+	b = binary.AppendVarint(b, int64(e.Duration/time.Microsecond))
 	r.time = e.Time
 
 	// Unrolled, because a loop over the strings is measurably slower.
@@ -118,24 +118,24 @@ func (r *run) add(e *Event) {
 		if v.billed {
 			packed |= 1
 		}
-		b = wire.AppendUvarint(wire.AppendUvarint(b, uint64(v.status)), packed)
+		b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(v.status)), packed)
 	}
 	if c := (costs{e.CU, e.Reserved, e.Throughput}); c != r.costs {
 		mask |= hasCosts
 		r.costs = c
-		b = wire.AppendVarint(wire.AppendVarint(wire.AppendVarint(b, c.cu), c.reserved), c.throughput)
+		b = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(b, c.cu), c.reserved), c.throughput)
 	}
 	if e.RequestID != 0 {
 		mask |= hasRequestID
-		b = wire.AppendUint64(b, e.RequestID)
+		b = binary.LittleEndian.AppendUint64(b, e.RequestID)
 	}
 	if e.IP != 0 {
 		mask |= hasIP
-		b = wire.AppendUint64(b, e.IP)
+		b = binary.LittleEndian.AppendUint64(b, e.IP)
 	}
 	if e.Person != 0 {
 		mask |= hasPerson
-		b = wire.AppendUint64(b, e.Person)
+		b = binary.LittleEndian.AppendUint64(b, e.Person)
 	}
 	if len(e.Shadow)|len(e.Subjects)|len(e.Fields) != 0 {
 		b, mask = appendLists(b, mask, e)
@@ -157,7 +157,7 @@ func appendLists(b []byte, mask uint16, e *Event) ([]byte, uint16) {
 		mask |= hasSubjects
 		b = append(b, byte(n))
 		for _, s := range e.Subjects[:n] {
-			b = wire.AppendUint64(wire.AppendString(b, clip(s.By)), s.Hash)
+			b = binary.LittleEndian.AppendUint64(wire.AppendString(b, clip(s.By)), s.Hash)
 		}
 	}
 	if n := min(len(e.Fields), MaxItems); n > 0 {
