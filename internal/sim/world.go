@@ -33,7 +33,7 @@ type Config struct {
 }
 
 const (
-	sealEvery = 3 * time.Millisecond
+	sealEvery = 6 * time.Millisecond
 	fsync     = 2 * time.Millisecond
 	// republishAfter is how long an edge waits before it sends a lost batch again.
 	republishAfter = 100 * time.Millisecond

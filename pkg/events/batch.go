@@ -12,7 +12,7 @@ import (
 // Bounds on a batch.
 const (
 	// MaxBatchBytes is the largest encoded batch, well under the 1 MiB that NATS carries.
-	MaxBatchBytes = 640 << 10
+	MaxBatchBytes = 896 << 10
 	// MaxChargeBytes is the longest Charges.
 	MaxChargeBytes = 256 << 10
 	// MaxEvents is the most events in a batch, so an index fits 16 bits.

@@ -19,12 +19,9 @@ const (
 type publisher struct {
 	spool           *spool
 	sink            Sink
-	boot            uint64
 	log, failureLog zerolog.Logger
 
 	published, failures atomic.Uint64
-	// ackedSeq is this boot's latest acknowledged batch.
-	ackedSeq atomic.Uint64
 	// progress is raised by each acknowledgement and failure.
 	progress signal
 	failing  bool
@@ -32,9 +29,8 @@ type publisher struct {
 
 // A flight is a record on its way to the sink, or a damaged one, which has no wait.
 type flight struct {
-	boot, seq uint64
-	end       int64
-	wait      func(context.Context) error
+	end  int64
+	wait func(context.Context) error
 }
 
 func (p *publisher) run(ctx context.Context) {
@@ -100,7 +96,7 @@ func (p *publisher) attempt(ctx context.Context, reader *spoolReader) error {
 
 func (p *publisher) send(ctx context.Context, reader *spoolReader) (flight, error) {
 	h, batch, err := reader.next(ctx)
-	f := flight{boot: h.Boot, seq: h.Seq, end: reader.at}
+	f := flight{end: reader.at}
 	if batch != nil {
 		f.wait = p.sink.PublishBatch(h.Boot, h.Seq, batch)
 	}
@@ -113,9 +109,6 @@ func (p *publisher) land(ctx context.Context, f flight) error {
 			return err
 		}
 		p.published.Add(1)
-		if f.boot == p.boot {
-			p.ackedSeq.Store(f.seq)
-		}
 		if p.failing {
 			p.failing = false
 			p.log.Info().Int64("bytes", p.spool.pending()).Msg("usage is reaching the log again")

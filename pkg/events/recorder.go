@@ -86,7 +86,7 @@ func Open(c Config) (*Recorder, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	r := &Recorder{
 		buffers: newBuffers(), spool: spool, log: log, dropLog: sparing(log), stop: stop,
-		publisher: &publisher{spool: spool, sink: c.Sink, boot: c.Boot, log: log, failureLog: sparing(log)},
+		publisher: &publisher{spool: spool, sink: c.Sink, log: log, failureLog: sparing(log)},
 		spoolDone: make(chan struct{}), publisherDone: make(chan struct{}),
 	}
 	r.sealer = newSealer(c, r.buffers, r.publisher, log)

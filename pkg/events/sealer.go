@@ -11,16 +11,13 @@ import (
 )
 
 const (
-	// sealEvery is the least time between small batches. The log pays an fsync for each, so while more than maxAhead
-	// are unacknowledged the pace is sealEveryBehind, which still keeps what a killed edge loses under 10 ms.
-	sealEvery       = 3 * time.Millisecond
-	sealEveryBehind = 6 * time.Millisecond
-	maxAhead        = 2
+	// sealEvery is the least time between small batches. The log pays an fsync for each, and a killed edge loses one.
+	sealEvery = 6 * time.Millisecond
 	// retryFull is the time between attempts to write to a full spool.
 	retryFull = 50 * time.Millisecond
 	// batchTarget is the size of events at which a batch takes no more runs. With the largest run and the longest
-	// charges on top, it stays within MaxBatchBytes and MaxEvents.
-	batchTarget = 192 << 10
+	// charges on top, it stays within MaxBatchBytes.
+	batchTarget = 512 << 10
 	manyCharges = 16 << 10
 )
 
@@ -111,15 +108,8 @@ func (s *sealer) run() {
 			f <- spool.end.Load()
 		}
 		flushes = nil
-		rest.Reset(s.pace() - time.Since(started))
+		rest.Reset(sealEvery - time.Since(started))
 	}
-}
-
-func (s *sealer) pace() time.Duration {
-	if s.batches.Load()-s.publisher.ackedSeq.Load() > maxAhead {
-		return sealEveryBehind
-	}
-	return sealEvery
 }
 
 func (s *sealer) setFull(cause error) {
@@ -168,7 +158,7 @@ func (s *sealer) build() (more bool) {
 		}
 	}
 	n, size, count := 0, 0, 0
-	for ; n < len(s.queue) && size < batchTarget; n++ {
+	for ; n < len(s.queue) && size < batchTarget && count+s.queue[n].count <= MaxEvents; n++ {
 		size, count = size+len(s.queue[n].buf), count+s.queue[n].count
 	}
 	if n == 0 && len(charges) == 0 {
