@@ -1,6 +1,7 @@
 package main
 
 import (
+	"runtime"
 	"strings"
 	"time"
 
@@ -48,6 +49,7 @@ func (r *run) underGRPC(name, address, method string, request func(key string) s
 }
 
 func rls(r *run) {
+	defer runtime.KeepAlive(make([]byte, 64<<20)) // or the client's collector takes time from both servers
 	address := freeAddress()
 	w := r.weirUp("--rls", address)
 	_, gubernator := r.gubernator()

@@ -8,7 +8,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -31,7 +30,7 @@ func (r *run) role(name string, args ...string) string {
 }
 
 func play(role string, args []string) {
-	defer runtime.KeepAlive(make([]byte, daemon.HeapFloor)) // as Weir has
+	daemon.TuneRuntime() // as Weir has
 	switch role {
 	case "bare":
 		ok(http.ListenAndServe(args[0], bare()))

@@ -5,19 +5,15 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"github.com/rs/zerolog"
 )
 
-// HeapFloor is memory that is allocated and never touched, so that the collector runs as if the heap were this much
-// larger. A small heap is otherwise collected many times a second under load.
-const HeapFloor = 64 << 20
 
 // Run starts a process and closes it on SIGINT, SIGTERM or a failure. A second signal exits at once.
 func Run(log zerolog.Logger, start func(context.Context, *Process) error) error {
-	defer runtime.KeepAlive(make([]byte, HeapFloor))
+	TuneRuntime()
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	// Neither a closed terminal nor a closed pipe for the log may end the process before it has drained.
