@@ -17,14 +17,19 @@ var lastMonth = func() time.Time {
 // tenth of them. 3% are refused and 1% fail.
 type traffic struct {
 	rng     *rand.Rand
-	callers []events.Event
+	callers []caller
 	routes  []string
 }
 
+type caller struct {
+	account, key string
+	ip           uint64
+}
+
 func newTraffic() *traffic {
-	t := &traffic{rng: rand.New(rand.NewPCG(5, 6)), callers: make([]events.Event, 2*keyCount)}
+	t := &traffic{rng: rand.New(rand.NewPCG(5, 6)), callers: make([]caller, 2*keyCount)}
 	for i := range t.callers {
-		t.callers[i] = events.Event{Account: account(i / 2), KeyID: fmt.Sprintf("key_%016x", t.rng.Uint64()), IP: t.rng.Uint64(), Plan: "p", Method: "GET"}
+		t.callers[i] = caller{account(i / 2), fmt.Sprintf("key_%016x", t.rng.Uint64()), t.rng.Uint64()}
 	}
 	for i := range 20 {
 		t.routes = append(t.routes, fmt.Sprintf("GET /v1/resource%d/{id}", i))
@@ -37,7 +42,8 @@ func (t *traffic) next(at int64) events.Event {
 	if t.rng.IntN(10) == 0 {
 		caller %= 2
 	}
-	e := t.callers[caller]
+	who := &t.callers[caller]
+	e := events.Event{Account: who.account, KeyID: who.key, IP: who.ip, Plan: "p", Method: "GET"}
 	e.Time, e.Route, e.Reserved, e.Throughput = at, t.routes[route], int64(1+route%5), int64(1+route%5)
 	e.Duration = time.Duration(t.rng.ExpFloat64() * float64(20*time.Millisecond))
 	switch n := t.rng.IntN(100); {

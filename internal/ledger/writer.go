@@ -17,7 +17,7 @@ const (
 	// An insert takes the messages that arrive within gatherTime of its first, or until it is about this large. Each
 	// insert makes a part that has to be synced and merged, so fewer are cheaper.
 	gatherTime   = 600 * time.Millisecond
-	gatherEvents = 100_000
+	gatherEvents = 250_000
 	gatherBytes  = 16 << 20
 	// inserters is two so that one can encode while ClickHouse works on the other's insert.
 	inserters  = 2
