@@ -27,7 +27,7 @@ func (e *Edge) Changed() []Record {
 		s.Lock()
 		for j := range s.outbox {
 			id := s.outbox[j].Counter
-			if c := s.counters[id]; c != nil && !seen[id] {
+			if c := s.counters.get(id); c != nil && !seen[id] {
 				seen[id] = true
 				e.flushRunLocked(id, c)
 				use := c.clone()

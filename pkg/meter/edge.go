@@ -42,9 +42,6 @@ func NewEdge(cfg EdgeConfig) *Edge {
 		cfg.Wake = func() {}
 	}
 	e := &Edge{cfg: cfg}
-	for i := range e.table {
-		e.table[i].counters = map[CounterID]*counter{}
-	}
 	if !cfg.Alone {
 		e.outage.Store(&outage{})
 	}

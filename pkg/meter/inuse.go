@@ -5,6 +5,6 @@ func (e *Edge) InUse(now Time, id CounterID) bool {
 	s := e.table.shard(id)
 	s.Lock()
 	defer s.Unlock()
-	c := s.counters[id]
+	c := s.counters.get(id)
 	return c != nil && c.end(c.limit) > now
 }

@@ -2,7 +2,6 @@ package meter
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 )
 
@@ -59,9 +58,10 @@ func (r *Reconciler) Report(now Time, rep *Report) {
 	}
 	if p.report == 0 {
 		for i := range r.tallies {
-			p.backlog = slices.AppendSeq(p.backlog, maps.Keys(r.tallies[i].byID))
+			for id := range r.tallies[i].all {
+				p.backlog = append(p.backlog, id)
+			}
 		}
-		slices.Sort(p.backlog)
 	}
 	if rep.Away && !p.away && rep.Heard != 0 {
 		r.beginRegroup(now, now.Add(-rep.At.Sub(rep.Heard)))

@@ -23,18 +23,13 @@ const (
 type Reconciler struct {
 	epoch, updates uint64
 	heard          Time // the latest report from any edge
-	tallies        [shardCount]tallies
+	tallies        [shardCount]index[tally]
 	boots          map[EdgeID]*Boot
 	peers          []*peer         // in order of id
 	gone           map[EdgeID]Time // edges that have left for good, and when
 	contended      idSet           // counters with asks to serve
 	journal        State
 	regroup        regroup
-}
-
-type tallies struct {
-	byID    map[CounterID]*tally
-	sweeper sweeper
 }
 
 // A tally is the fleet's use of one counter. For a strict limit, Use plus what its leases have outstanding never
@@ -57,11 +52,7 @@ type Boot struct {
 
 // NewReconciler returns a Reconciler with no state.
 func NewReconciler() *Reconciler {
-	r := &Reconciler{boots: map[EdgeID]*Boot{}, gone: map[EdgeID]Time{}}
-	for i := range r.tallies {
-		r.tallies[i].byID = map[CounterID]*tally{}
-	}
-	return r
+	return &Reconciler{boots: map[EdgeID]*Boot{}, gone: map[EdgeID]Time{}}
 }
 
 // Start makes the reconciler the active one. Its epoch must be above that of every earlier reconciler.
@@ -73,14 +64,14 @@ func (r *Reconciler) Start(now Time, epoch uint64) {
 	r.beginRegroup(now, now)
 }
 
-func (r *Reconciler) find(id CounterID) *tally { return r.tallies[id%shardCount].byID[id] }
+func (r *Reconciler) find(id CounterID) *tally { return r.tallies[id%shardCount].get(id) }
 
 func (r *Reconciler) tally(id CounterID, l *Limit) (t *tally, isNew bool) {
 	if t = r.find(id); t != nil {
 		return t, false
 	}
 	t = &tally{limit: l}
-	r.tallies[id%shardCount].byID[id] = t
+	r.tallies[id%shardCount].add(id, t)
 	return t, true
 }
 
@@ -180,8 +171,7 @@ func (r *Reconciler) Sweep(now Time) {
 	before := now.Add(-lateGrace)
 	var freed []CounterID
 	for i := range r.tallies {
-		s := &r.tallies[i]
-		s.byID = sweep(&s.sweeper, now, s.byID, func(id CounterID, t *tally) bool {
+		r.tallies[i].sweep(now, func(id CounterID, t *tally) bool {
 			t.serving = slices.DeleteFunc(t.serving, func(edge EdgeID) bool { return r.peer(edge) == nil })
 			if r.sweepRows(t, before) {
 				freed = append(freed, id)
@@ -190,7 +180,6 @@ func (r *Reconciler) Sweep(now Time) {
 			return len(t.rows) == 0 && t.end(t.limit) <= before
 		})
 	}
-	slices.Sort(freed) // map order must not reach the output, or a simulation would not replay
 	for _, id := range freed {
 		r.announce(id, r.find(id), 0)
 	}
@@ -212,7 +201,7 @@ func (r *Reconciler) Peek(now Time, id CounterID) Record {
 // Len returns the number of counters and of edges.
 func (r *Reconciler) Len() (counters, edges int) {
 	for i := range r.tallies {
-		counters += len(r.tallies[i].byID)
+		counters += r.tallies[i].len
 	}
 	return counters, len(r.peers)
 }

@@ -1,7 +1,6 @@
 package meter
 
 import (
-	"slices"
 	"sync"
 )
 
@@ -69,17 +68,11 @@ func (e *Edge) queueEach(pick func(*counter) bool) {
 	for i := range e.table {
 		s := &e.table[i]
 		s.Lock()
-		var ids []CounterID
-		for id, c := range s.counters {
+		for id, c := range s.counters.all {
 			if pick(c) {
-				ids = append(ids, id)
+				c.leases.askedAt = 0
+				e.asks.add(id, c.leases)
 			}
-		}
-		slices.Sort(ids) // map order must not reach the output, or a simulation would not replay
-		for _, id := range ids {
-			ls := s.counters[id].leases
-			ls.askedAt = 0
-			e.asks.add(id, ls)
 		}
 		s.Unlock()
 	}
@@ -139,7 +132,7 @@ func (e *Edge) collectAsksLocked(r *Report) bool {
 			}
 			s := e.table.shard(id)
 			s.Lock()
-			c := s.counters[id]
+			c := s.counters.get(id)
 			if c.leases.queued = c.report(id, r, e.contact.leaving); c.leases.queued {
 				again = append(again, id)
 			}

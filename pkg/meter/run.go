@@ -85,7 +85,7 @@ func (e *Edge) Flush() {
 		s := &e.table[i]
 		s.Lock()
 		for _, id := range s.running {
-			if c := s.counters[id]; c != nil {
+			if c := s.counters.get(id); c != nil {
 				e.flushRunLocked(id, c)
 			}
 		}

@@ -46,7 +46,7 @@ func (r *Reconciler) Snapshot() iter.Seq[*State] {
 			}
 		}
 		for i := range r.tallies {
-			for id, t := range r.tallies[i].byID {
+			for id, t := range r.tallies[i].all {
 				c := CounterRecord{Counter: id, Limit: t.limit, Use: t.Use}
 				for j := range t.rows {
 					c.Leases = append(c.Leases, t.rows[j].LeaseRecord)

@@ -1,7 +1,6 @@
 package meter
 
 import (
-	"maps"
 	"math/bits"
 	"sync"
 	"time"
@@ -25,11 +24,10 @@ type counter struct {
 // A shard owns its counters. Nothing else holds one, so nothing else can evict, reset or split a limit.
 type shard struct {
 	sync.Mutex
-	counters map[CounterID]*counter
+	counters index[counter]
 	outbox   []Charge
 	running  []CounterID // those whose runs the outbox lacks
-	sweeper  sweeper
-	_        [64]byte // keeps neighbours' locks off one cache line
+	_        [64]byte    // keeps neighbours' locks off one cache line
 }
 
 type table [shardCount]shard
@@ -54,10 +52,10 @@ func (t *table) unlock(set uint64) {
 }
 
 func (s *shard) counterLocked(id CounterID, l *Limit) *counter {
-	c := s.counters[id]
+	c := s.counters.get(id)
 	if c == nil {
 		c = &counter{limit: l}
-		s.counters[id] = c
+		s.counters.add(id, c)
 	}
 	return c
 }
@@ -89,37 +87,13 @@ func (c *counter) moveTo(cl *Claim, at Time) {
 	c.advance(c.limit, at)
 }
 
-// A sweeper paces the clearing of one map of counters.
-type sweeper struct {
-	due  Time
-	peak int
-}
-
-// sweep deletes the ended counters, and returns the map to use from now on, since a Go map never gives memory back.
-// Large maps are swept less often, so that the cost per second is bounded.
-func sweep[C any](s *sweeper, now Time, m map[CounterID]C, ended func(CounterID, C) bool) map[CounterID]C {
-	if now < s.due {
-		return m
-	}
-	s.peak = max(s.peak, len(m))
-	maps.DeleteFunc(m, ended)
-	s.due = now.Add(min(time.Duration(len(m))*time.Millisecond, 10*time.Second))
-	if len(m) >= s.peak/4 {
-		return m
-	}
-	s.peak = len(m)
-	smaller := make(map[CounterID]C, len(m))
-	maps.Copy(smaller, m)
-	return smaller
-}
-
 // Sweep forgets counters whose use has expired. Call it about once a second.
 func (e *Edge) Sweep(now Time) {
 	before := now.Add(-sweepGrace)
 	for i := range e.table {
 		s := &e.table[i]
 		s.Lock()
-		s.counters = sweep(&s.sweeper, now, s.counters, func(_ CounterID, c *counter) bool {
+		s.counters.sweep(now, func(_ CounterID, c *counter) bool {
 			if c.end(c.limit) > before || c.leases != nil && !c.leases.ended(c.limit, before) {
 				return false
 			}
@@ -138,7 +112,7 @@ func (e *Edge) Len() (n int) {
 	for i := range e.table {
 		s := &e.table[i]
 		s.Lock()
-		n += len(s.counters)
+		n += s.counters.len
 		s.Unlock()
 	}
 	return n
