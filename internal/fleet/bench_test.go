@@ -2,7 +2,9 @@ package fleet_test
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -52,4 +54,47 @@ func BenchmarkBudgetLatency(b *testing.B) {
 	b.ReportMetric(latencies[len(latencies)/2].Seconds()*1000, "p50-ms")
 	b.ReportMetric(latencies[len(latencies)*99/100].Seconds()*1000, "p99-ms")
 	b.ReportMetric(float64(sent)/time.Since(began).Seconds(), "requests/s")
+}
+
+// BenchmarkManyCounters times the longest wait for a lease while an edge joins and a snapshot is
+// written, and how long that edge and a new reconciler take to load. It lasts over a minute, to meet a snapshot.
+func BenchmarkManyCounters(b *testing.B) {
+	for _, n := range []int{100_000, 1_000_000} {
+		b.Run(strconv.Itoa(n), func(b *testing.B) {
+			server := natstest.Start(b)
+			stop, first := startReconciler(b, server.Connect()), startEdge(b, server.Connect())
+			claim := meter.Claim{Limit: &meter.Limit{Max: 1000, Per: time.Hour, Dearest: 1}, Cost: 1}
+			for range n {
+				claim.Counter = meter.CounterID(rand.Uint64())
+				first.spend(b, claim, 3)
+			}
+			wantUse(b, server.Bus, claim, 3)
+
+			var longest time.Duration
+			leased := quota(1)
+			var probing sync.WaitGroup
+			probing.Go(func() {
+				for end := time.Now().Add(65 * time.Second); time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
+					leased.Counter++
+					longest = max(longest, timed(func() { first.spend(b, leased, 1) }))
+				}
+			})
+			join := timed(func() { startEdge(b, server.Connect()) })
+			probing.Wait()
+			stop()
+			restart := timed(func() {
+				startReconciler(b, server.Connect())
+				wantUse(b, server.Bus, claim, 3)
+			})
+			b.ReportMetric(longest.Seconds()*1000, "longest-wait-ms")
+			b.ReportMetric(join.Seconds()*1000, "join-ms")
+			b.ReportMetric(restart.Seconds()*1000, "restart-ms")
+		})
+	}
+}
+
+func timed(f func()) time.Duration {
+	began := time.Now()
+	f()
+	return time.Since(began)
 }

@@ -70,19 +70,31 @@ func (c *checkpoint) due() bool {
 	return c.behind > max(snapshotBytes, 4*c.size) || c.behind > 0 && time.Since(c.at) > snapshotEvery
 }
 
-// beginSnapshot encodes the state as it is now. Its first part must be the next entry in the journal.
-func (s *session) beginSnapshot() {
-	c := checkpoint{at: time.Now(), first: s.journal.Seq() + 1, logSeq: s.logSeq}
-	add := func(e bus.Entry) {
-		e.Epoch, e.Part, e.First = s.epoch, true, len(c.parts) == 0
+// beginSnapshot encodes the counters as of this place in the log, and writes the first part. A million take longer than
+// a request waits for a lease, so it goes on serving reports: what it grants meanwhile follows that part in the journal.
+func (s *session) beginSnapshot(ctx context.Context, reports <-chan arrival) error {
+	c := &s.checkpoint
+	*c = checkpoint{at: time.Now(), first: s.journal.Seq() + 1, logSeq: s.logSeq}
+	encode := func(e bus.Entry) []byte {
+		e.Epoch, e.Part, e.First = s.epoch, true, c.size == 0
 		part := s.codec.AppendEntry(nil, &e)
-		c.parts, c.size = append(c.parts, part), c.size+len(part)
+		c.size += len(part)
+		return part
 	}
-	for part := range s.state.Snapshot() {
-		add(bus.Entry{State: *part})
+	for state := range s.state.Snapshot() {
+		var err error
+		if part := encode(bus.Entry{State: *state}); c.size == len(part) {
+			err = s.journal.Append(ctx, part)
+		} else {
+			c.parts = append(c.parts, part)
+			err = s.grant(ctx, reports)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	add(bus.Entry{Last: true, LogSeq: s.logSeq})
-	s.checkpoint = c
+	c.parts = append(c.parts, encode(bus.Entry{Last: true, LogSeq: s.logSeq}))
+	return nil
 }
 
 // continueSnapshot writes one part. After the last, it lets go of what the snapshot replaces.

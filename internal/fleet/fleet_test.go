@@ -71,6 +71,23 @@ func TestAQuotaHoldsThroughARestartOfNATS(t *testing.T) {
 	wantUse(t, server.Bus, quota(2000), 2000)
 }
 
+func TestAQuotaHoldsWhenGrantsAreMadeDuringASnapshot(t *testing.T) {
+	server := natstest.Start(t)
+	stop := startReconciler(t, server.Connect())
+	edges := []*edge{startEdge(t, server.Connect()), startEdge(t, server.Connect())}
+	other := meter.Claim{Limit: &meter.Limit{Max: 9, Per: time.Hour}, Cost: 1}
+	for range 30_000 { // many parts, with grants between them
+		other.Counter += 2
+		edges[0].ask(other)
+	}
+	wantUse(t, server.Bus, other, 1)
+	flood(t, edges, quota(600), func() {
+		stop()
+		startReconciler(t, server.Connect())
+	})
+	wantUse(t, server.Bus, quota(600), 600)
+}
+
 func TestARestartLosesNoUseAndStrandsNoLease(t *testing.T) {
 	server, claim := natstest.Start(t), quota(5000)
 	stop := startReconciler(t, server.Bus)

@@ -133,7 +133,7 @@ func (s *session) serve(ctx context.Context) error {
 	if err != nil || !s.bus.Connected() {
 		return err
 	}
-	for s.beginSnapshot(); err == nil && len(s.checkpoint.parts) > 0; {
+	for err = s.beginSnapshot(work, reports); err == nil && len(s.checkpoint.parts) > 0; {
 		err = s.continueSnapshot(work)
 	}
 	s.background.Wait()
@@ -181,11 +181,24 @@ func (s *session) catchUp(ctx context.Context, messages <-chan logMessage) error
 	}
 }
 
-// step takes what else has arrived, makes the grants durable, and then sends the updates.
+// step takes what else has arrived, answers it, and moves the snapshot on.
 func (s *session) step(ctx context.Context, messages <-chan logMessage, reports <-chan arrival) error {
 	for range len(messages) {
 		s.charge(<-messages)
 	}
+	switch err := s.grant(ctx, reports); {
+	case err != nil:
+		return err
+	case len(s.checkpoint.parts) > 0:
+		return s.continueSnapshot(ctx)
+	case s.checkpoint.due() && s.bus.Connected():
+		return s.beginSnapshot(ctx, reports)
+	}
+	return nil
+}
+
+// grant takes the waiting reports, makes the grants durable, and then sends the updates.
+func (s *session) grant(ctx context.Context, reports <-chan arrival) error {
 	for range len(reports) {
 		if err := s.report(<-reports); err != nil {
 			return err
@@ -206,13 +219,7 @@ func (s *session) step(ctx context.Context, messages <-chan logMessage, reports 
 			}
 		}
 	}
-	if len(s.checkpoint.parts) == 0 {
-		if !s.checkpoint.due() || !s.bus.Connected() {
-			return nil
-		}
-		s.beginSnapshot()
-	}
-	return s.continueSnapshot(ctx)
+	return nil
 }
 
 func (s *session) charge(m logMessage) {

@@ -72,19 +72,20 @@ func (x *index[C]) all(yield func(CounterID, *C) bool) {
 
 // sweep deletes the ended counters. A large index is swept less often, so that the cost per second is bounded.
 // ended must not use the index.
-func (x *index[C]) sweep(now Time, ended func(CounterID, *C) bool) {
+func (x *index[C]) sweep(now Time, ended func(CounterID, *C) bool) (visited int) {
 	if now < x.sweepDue {
-		return
+		return 0
 	}
-	before := x.len
+	visited = x.len
 	for i, p := range x.places {
 		if p.counter != nil && ended(p.id, p.counter) {
 			x.places[i].counter = nil
 			x.len--
 		}
 	}
-	if x.len < before {
+	if x.len < visited {
 		x.rebuild()
 	}
 	x.sweepDue = now.Add(min(time.Duration(x.len)*time.Millisecond, 10*time.Second))
+	return visited
 }

@@ -11,6 +11,8 @@ const (
 	lateGrace = 2 * time.Second
 	// maxLead is how far ahead of the reconciler's clock an edge's may move a counter.
 	maxLead = time.Second
+	// maxSwept is about the most counters that one Sweep visits, so that it holds no lease up for long.
+	maxSwept = 200_000
 	// bootMemory is how long the batches of a silent boot are remembered, since its spool may yet be replayed.
 	bootMemory = 400 * 24 * time.Hour
 )
@@ -24,6 +26,7 @@ type Reconciler struct {
 	epoch, updates uint64
 	heard          Time // the latest report from any edge
 	tallies        [shardCount]index[tally]
+	swept          int // the shard that was swept last
 	boots          map[EdgeID]*Boot
 	peers          []*peer         // in order of id
 	gone           map[EdgeID]Time // edges that have left for good, and when
@@ -170,8 +173,9 @@ func (r *Reconciler) announce(id CounterID, t *tally, except EdgeID) {
 func (r *Reconciler) Sweep(now Time) {
 	before := now.Add(-lateGrace)
 	var freed []CounterID
-	for i := range r.tallies {
-		r.tallies[i].sweep(now, func(id CounterID, t *tally) bool {
+	for n, visited := 0, 0; n < shardCount && visited < maxSwept; n++ {
+		r.swept = (r.swept + 1) % shardCount
+		visited += r.tallies[r.swept].sweep(now, func(id CounterID, t *tally) bool {
 			t.serving = slices.DeleteFunc(t.serving, func(edge EdgeID) bool { return r.peer(edge) == nil })
 			if r.sweepRows(t, before) {
 				freed = append(freed, id)

@@ -29,6 +29,9 @@ func (r *Reconciler) roster() []EdgeID {
 }
 
 // Snapshot yields the whole state, in parts that each fit a message. A part is valid until the next is asked for.
+//
+// Report and Flush may be called between parts, if the journal has their entries after the first part. Charge and
+// Sweep must wait until the last.
 func (r *Reconciler) Snapshot() iter.Seq[*State] {
 	return func(yield func(*State) bool) {
 		part, total := State{HasRoster: true, Roster: r.roster()}, 0
