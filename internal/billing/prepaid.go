@@ -15,10 +15,11 @@ import (
 	"github.com/weirmeter/weir/pkg/policy"
 )
 
-// EachPrepaid visits the parts of a query's usage that accounts paid for with credits.
-func EachPrepaid(ctx context.Context, l *ledger.Ledger, q ledger.Query, visit func(account string, quantity decimal.Decimal)) error {
+// EachPrepaid visits the parts of a query's usage that accounts paid for with credits. An unbilled request
+// gave its credits back.
+func (t *Terms) EachPrepaid(ctx context.Context, l *ledger.Ledger, q ledger.Query, visit func(account string, quantity decimal.Decimal)) error {
 	q.GroupBy = []string{"limit"}
-	return EachAccount(ctx, l, q, func(id string, row ledger.Row) {
+	return t.EachBilled(ctx, l, q, func(id string, row ledger.Row) {
 		if charges.Prepaid(row.Group["limit"], q.Meter) {
 			visit(id, row.Value)
 		}
@@ -74,7 +75,7 @@ func (v *view) prepaid(ctx context.Context, slots []slot, ratings []Rating) (pai
 		}
 	}
 	for r, quantities := range paid {
-		err := EachPrepaid(ctx, v.ledger, r.of(slices.Collect(maps.Keys(quantities))), func(id string, n decimal.Decimal) {
+		err := v.EachPrepaid(ctx, v.ledger, r.of(slices.Collect(maps.Keys(quantities))), func(id string, n decimal.Decimal) {
 			quantities[id] = quantities[id].Add(n)
 		})
 		if err != nil {
@@ -88,7 +89,7 @@ func (v *view) prepaid(ctx context.Context, slots []slot, ratings []Rating) (pai
 			uncharged[i] = append(uncharged[i], r)
 		}
 	}
-	_, err = outside.read(ctx, v.ledger)
+	_, err = outside.read(ctx, v)
 	maps.Copy(paid, outside) // No reading is in both, since a meter reads requests or outside events.
 	return paid, uncharged, err
 }
@@ -102,7 +103,9 @@ func (s slot) prepaidLines(uncharged []Reading, paid tally) (lines []Line) {
 				Start: r.From.In(s.period.Start.Location()), End: r.To.In(s.period.Start.Location()),
 				Meter: r.Meter, Quantity: n.String(), Prepaid: n.String(), Query: r.query(s.id), Amount: "0",
 			}
-			if r.Definition == nil || r.Definition.Event == policy.RequestEvent {
+			if r.Meter == policy.MeterRequests {
+				l.Query += "&group_by=limit,status"
+			} else if r.Definition == nil || r.Definition.Event == policy.RequestEvent {
 				l.Query += "&group_by=limit"
 			}
 			lines = append(lines, l)

@@ -41,7 +41,7 @@ func (b *Books) EndedQuotas(ctx context.Context, s Selection) iter.Seq2[EndedQuo
 				if name == "" || l.Rule.Kind != meter.Month || l.Rule.Deferred || len(l.By) != 1 || !l.CountsBy(policy.Account) {
 					continue
 				}
-				rule, r := l.Rule, newReading(name, rules.Meters[name], s.period.Start, s.period.End).billed(rules.Unbilled)
+				rule, r := l.Rule, newReading(name, rules.Meters[name], s.period.Start, s.period.End)
 				if n, ok := terms.Overrides[l.Name]; ok {
 					rule = l.Override(n)
 				}
@@ -50,7 +50,7 @@ func (b *Books) EndedQuotas(ctx context.Context, s Selection) iter.Seq2[EndedQuo
 				quotas = append(quotas, EndedQuota{Account: s.id, Plan: terms.Plan, Limit: l.Name, Period: s.period, Max: l.Quantity(rule.Max)})
 			}
 		}
-		if _, err := used.read(ctx, v.ledger); err != nil {
+		if _, err := used.read(ctx, v); err != nil {
 			return nil, err
 		}
 		for i, r := range readings {

@@ -31,20 +31,10 @@ type Reading struct {
 	// Definition is the meter as the policy of that time has it, or nil for a built-in one.
 	Definition *policy.Meter
 	From, To   time.Time
-	// Unbilled holds the statuses to leave out. Only the meter requests counts those, so it is empty for any other.
-	Unbilled policy.StatusSet
 }
 
 func newReading(name string, definition *policy.Meter, from, to time.Time) Reading {
 	return Reading{Meter: name, Definition: definition, From: from.UTC(), To: to.UTC()} // In one zone, equal readings are ==.
-}
-
-// billed returns the reading without the requests that a policy does not bill.
-func (r Reading) billed(unbilled policy.StatusSet) Reading {
-	if r.Meter == policy.MeterRequests {
-		r.Unbilled = unbilled
-	}
-	return r
 }
 
 // query is the API call that gives the reading.
@@ -59,7 +49,6 @@ type item struct {
 	price      *policy.Price
 	charge     *policy.Charge // nil for the base fee
 	definition *policy.Meter
-	unbilled   policy.StatusSet
 	from, to   time.Time
 }
 
@@ -147,7 +136,7 @@ func Rate(p Period, plans []DatedPlan, policies []DatedPolicy) Rating {
 			to = policies[j+1].Since.In(to.Location())
 		}
 		for _, it := range itemsOf(policies[j].Plans[plans[i].Plan], policies[j].Meters) {
-			it.from, it.to, it.unbilled = from, to, policies[j].Unbilled
+			it.from, it.to = from, to
 			if k := slices.IndexFunc(r.items, it.continues); k >= 0 {
 				it.from = r.items[k].from
 				r.items = slices.Delete(r.items, k, k+1)
@@ -174,7 +163,7 @@ func (r Rating) reading(it item) Reading {
 	if it.level() {
 		return newReading(it.meter(), it.definition, r.period.Start, r.period.End)
 	}
-	return newReading(it.meter(), it.definition, it.from, it.to).billed(it.unbilled)
+	return newReading(it.meter(), it.definition, it.from, it.to)
 }
 
 // Readings lists the quantities that Lines will ask for.
@@ -196,7 +185,7 @@ func (r Rating) Lines(account string, quantity func(Reading) decimal.Decimal) []
 			lines[i] = it.line(share, decimal.Zero)
 		} else {
 			lines[i] = it.prepaidLine(share, quantity(r.reading(it)), r.paid[r.reading(it)][account])
-			lines[i].Query = r.reading(it).query(account) + r.filters[r.reading(it)][account]
+			lines[i].Query = r.reading(it).query(account) + r.filters[r.reading(it)][account].filter()
 		}
 		lines[i].Period = r.period.Name
 	}

@@ -1,11 +1,9 @@
 package billing
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/shopspring/decimal"
 
@@ -23,38 +21,29 @@ func (t tally) want(r Reading, account string) {
 	t[r][account] = decimal.Zero
 }
 
-// filters holds, for a reading that left out some of an account's requests, the query parameters that keep the rest.
-type filters map[Reading]map[string]string
+// filters holds the statuses of each reading's requests, by account.
+type filters map[Reading]map[string]statuses
 
-func (t tally) read(ctx context.Context, l *ledger.Ledger) (filters, error) {
+func (t tally) read(ctx context.Context, v *view) (filters, error) {
 	all := filters{}
 	for r, quantities := range t {
-		q, kept, partial := r.of(slices.Collect(maps.Keys(quantities))), map[string]string{}, map[string]string{}
-		if r.Unbilled != (policy.StatusSet{}) {
-			q.GroupBy = []string{"status"}
-		}
-		err := EachAccount(ctx, l, q, func(id string, row ledger.Row) {
-			if IsUnbilled(r.Unbilled, row) {
-				partial[id] = ""
-			} else if quantities[id] = quantities[id].Add(row.Value); q.GroupBy != nil {
-				kept[id] += "&filter=status:" + row.Group["status"]
+		all[r] = map[string]statuses{}
+		err := v.eachByStatus(ctx, v.ledger, r.of(slices.Collect(maps.Keys(quantities))), func(id string, row ledger.Row, billed bool) {
+			if billed {
+				quantities[id] = quantities[id].Add(row.Value)
+			}
+			if status, ok := row.Group["status"]; ok {
+				if all[r][id] == nil {
+					all[r][id] = statuses{}
+				}
+				all[r][id][billed] = append(all[r][id][billed], status)
 			}
 		})
 		if err != nil {
 			return nil, err
 		}
-		for id := range partial {
-			partial[id] = cmp.Or(kept[id], "&filter=status:0") // No admitted request has that one.
-		}
-		all[r] = partial
 	}
 	return all, nil
-}
-
-// IsUnbilled reports whether a row is grouped by status, and has one of those.
-func IsUnbilled(unbilled policy.StatusSet, row ledger.Row) bool {
-	status, _ := strconv.Atoi(row.Group["status"])
-	return unbilled.Has(status)
 }
 
 func (r Reading) of(ids []string) ledger.Query {
@@ -95,7 +84,7 @@ func (v *view) price(ctx context.Context, slots []slot) (lines [][]Line, planned
 	if err != nil {
 		return nil, nil, err
 	}
-	narrowed, err := quantities.read(ctx, v.ledger)
+	narrowed, err := quantities.read(ctx, v)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -113,7 +102,7 @@ func (v *view) price(ctx context.Context, slots []slot) (lines [][]Line, planned
 				lines[i] = append(lines[i], Line{
 					Kind: Unpriced, Description: "Use of " + meter + " with no plan: register the account to bill it",
 					Period: s.period.Name, Start: s.period.Start, End: s.period.End,
-					Meter: meter, Quantity: quantities[r][s.id].String(), Query: r.query(s.id), Amount: "0",
+					Meter: meter, Quantity: quantities[r][s.id].String(), Query: r.query(s.id) + narrowed[r][s.id].filter(), Amount: "0",
 				})
 			}
 		}

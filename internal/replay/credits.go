@@ -24,6 +24,13 @@ func (r *run) spendEarlier(ctx context.Context, start time.Time) error {
 			}
 		}
 	}
+	if len(firsts) == 0 {
+		return nil
+	}
+	terms, err := billing.Follow(r.Mirror)(ctx)
+	if err != nil {
+		return err
+	}
 	for name, first := range firsts {
 		l := r.rules.Credit(name)
 		if l == nil {
@@ -33,29 +40,27 @@ func (r *run) spendEarlier(ctx context.Context, start time.Time) error {
 			counter, _ := r.rules.Counter(l, r.rules.Caller(id, ""), nil)
 			r.charge(meter.Adjustment(counter, &l.Rule, nil, meter.TimeOf(start), n.Shift(l.Decimals()).IntPart()), nil)
 		}
-		each := billing.EachPrepaid
+		q := ledger.Query{Meter: name, Meters: r.rules.Meters, From: first.Add(-time.Minute), To: start}
 		if l.Outside() {
-			each = r.eachOutside
+			err = r.eachOutside(ctx, terms, q, spend)
+		} else {
+			err = terms.EachPrepaid(ctx, r.Ledger, q, spend)
 		}
-		if err := each(ctx, r.Ledger, ledger.Query{Meter: name, Meters: r.rules.Meters, From: first.Add(-time.Minute), To: start}, spend); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// eachOutside is billing.EachPrepaid for a meter of outside events.
-func (r *run) eachOutside(ctx context.Context, l *ledger.Ledger, q ledger.Query, visit func(string, decimal.Decimal)) error {
-	terms, err := billing.Follow(r.Mirror)(ctx)
-	if err != nil {
-		return err
-	}
+// eachOutside is Terms.EachPrepaid for a meter of outside events.
+func (r *run) eachOutside(ctx context.Context, terms *billing.Terms, q ledger.Query, visit func(string, decimal.Decimal)) error {
 	for _, a := range r.Mirror.Accounts() {
 		for _, paid := range terms.PrepaidOutside(a.ID, a.History[0].Since.Truncate(time.Second), q.To) {
 			if paid.Meter != q.Meter {
 				continue
 			}
-			rows, err := l.Usage(ctx, ledger.Query{Meter: q.Meter, Meters: q.Meters, Account: a.ID, From: paid.From, To: paid.To})
+			rows, err := r.Ledger.Usage(ctx, ledger.Query{Meter: q.Meter, Meters: q.Meters, Account: a.ID, From: paid.From, To: paid.To})
 			if err != nil {
 				return err
 			}

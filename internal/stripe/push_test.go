@@ -99,7 +99,7 @@ func TestWhatCreditsPaidForIsNotSent(t *testing.T) {
 func TestUnbilledRequestsAreNeitherPricedNorSent(t *testing.T) {
 	t.Parallel()
 	f := start(t, "requests")
-	f.Policies[0] = billingtest.Policy(t, "2020-01-01", "plans: {p: {price: {currency: USD, charges: [{meter: requests, unit: 1}]}}}")
+	f.Policies[0] = billingtest.Policy(t, "2020-01-01", perRequest)
 	all := slices.Repeat([]events.Event{use("a", "2026-06-09", 1)}, 3)
 	all[1].Status, all[2].Status, all[2].Billed = 404, 503, false
 	f.Record(all...)
@@ -109,6 +109,46 @@ func TestUnbilledRequestsAreNeitherPricedNorSent(t *testing.T) {
 	expect.NoError(t, err)
 	expect.Equal(t, "the total", s.Total, "2.00")
 	expect.Contains(t, "the query", s.Lines[0].Query, "Z&filter=status:200&filter=status:404")
+}
+
+const perRequest = "plans: {p: {price: {currency: USD, charges: [{meter: requests, unit: 1}]}}}"
+
+func TestAnUnbilledRequestSpendsNoCredits(t *testing.T) {
+	t.Parallel()
+	f := start(t, "requests")
+	f.Policies[0] = billingtest.Policy(t, "2020-01-01", perRequest)
+	f.Register("a", at("2026-06-01"), accounts.Terms{Plan: "p"})
+	f.TopUp("a", accounts.TopUp{Meter: "requests", Amount: 1, At: at("2026-06-01")})
+	all := slices.Repeat([]events.Event{use("a", "2026-06-09", 1)}, 5)
+	all[0].Limit, all[0].Status, all[0].Billed = "prepaid:requests", 503, false
+	all[1].Limit = "prepaid:requests"
+	f.Record(all...)
+	expect.Equal(t, "a push", f.push(false), "1 []")
+	expect.Equal(t, "sent", f.stripe.Total("cus_a"), 3)
+	s, err := f.Statement(t.Context(), "a", "2026-06")
+	expect.NoError(t, err)
+	expect.Equal(t, "quantity, prepaid and total", s.Lines[0].Quantity+" "+s.Lines[0].Prepaid+" "+s.Total, "4 1 3.00")
+}
+
+func TestAnEditOfUnbilledLeavesEarlierRequestsAlone(t *testing.T) {
+	t.Parallel()
+	f := start(t, "requests")
+	f.Policies[0] = billingtest.Policy(t, "2020-01-01", perRequest)
+	failed := func(when string) events.Event {
+		e := use("a", when, 1)
+		e.Status = 503
+		return e
+	}
+	f.Record(use("a", "2026-06-02", 1), failed("2026-05-30"), failed("2026-06-02"), failed("2026-06-09T10:10:00Z"))
+	expect.Equal(t, "a push", f.push(false), "1 []")
+	f.Policies = append(f.Policies, billingtest.Policy(t, "2026-06-09T10:20:00Z", perRequest+"\nunbilled: [429]"))
+	f.Record(failed("2026-06-09T10:25:00Z"))
+	expect.Equal(t, "a push after the edit", f.push(false), "1 []")
+	expect.Equal(t, "sent", f.stripe.Total("cus_a"), 2)
+	s, err := f.Statement(t.Context(), "a", "2026-06")
+	expect.NoError(t, err)
+	expect.Equal(t, "lines and total", fmt.Sprint(len(s.Lines), " ", s.Total), "1 2.00")
+	expect.Contains(t, "the query", s.Lines[0].Query, "Z&group_by=status")
 }
 
 func TestAPushOutlivesItsFirstRawEvents(t *testing.T) {

@@ -61,11 +61,8 @@ func (r *run) usage(ctx context.Context, ids []string, from, to int64, window le
 		if q.Filters = map[string][]string{"account": ids}; s.mixed {
 			q.GroupBy = []string{"limit"}
 		}
-		if r.meter == policy.MeterRequests {
-			q.GroupBy = append(q.GroupBy, "status")
-		}
-		err := billing.EachAccount(ctx, r.books.Ledger, q, func(id string, row ledger.Row) {
-			if charges.Prepaid(row.Group["limit"], r.meter) || billing.IsUnbilled(r.terms.Latest().Unbilled, row) {
+		err := r.terms.EachBilled(ctx, r.books.Ledger, q, func(id string, row ledger.Row) {
+			if charges.Prepaid(row.Group["limit"], r.meter) {
 				return
 			}
 			if usage[id] == nil {
