@@ -27,29 +27,6 @@ func init() {
 	})
 }
 
-// BoundOutside gives a new outside stream a quarter of the log's size, past which it refuses messages. Setup must have
-// run, since only that learns how much storage the server has.
-func (b *Bus) BoundOutside(ctx context.Context) error {
-	err := retry(ctx, func(ctx context.Context) error {
-		outside, err := b.js.Stream(ctx, OutsideStream)
-		if err != nil || outside.CachedInfo().Config.MaxBytes > 0 {
-			return err
-		}
-		log, err := b.js.Stream(ctx, LogStream)
-		if err != nil {
-			return err
-		}
-		c := outside.CachedInfo().Config
-		c.MaxBytes = min(log.CachedInfo().Config.MaxBytes/4, largestOutside)
-		_, err = b.js.UpdateStream(ctx, c)
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("bound the outside stream: %w", err)
-	}
-	return nil
-}
-
 // PublishOutside returns once a message of outside events, or a void, is durable. After an error it may be stored.
 func (b *Bus) PublishOutside(ctx context.Context, message []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, 4*stallTimeout)

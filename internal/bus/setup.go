@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,34 @@ func (b *Bus) Setup(ctx context.Context) error {
 		if err := retry(ctx, step); err != nil {
 			return fmt.Errorf("set up JetStream: %w", err)
 		}
+	}
+	return nil
+}
+
+// BoundStreams gives new streams of outside events and webhooks a share of the log's size, past which they refuse
+// messages. Setup must have run, since only that learns how much storage the server has.
+func (b *Bus) BoundStreams(ctx context.Context) error {
+	return cmp.Or(b.bound(ctx, OutsideStream, 4, largestOutside), b.bound(ctx, webhookStream, 8, largestWebhooks))
+}
+
+func (b *Bus) bound(ctx context.Context, name string, divisor, largest int64) error {
+	err := retry(ctx, func(ctx context.Context) error {
+		s, err := b.js.Stream(ctx, name)
+		if err != nil || s.CachedInfo().Config.MaxBytes > 0 {
+			return err
+		}
+		log, err := b.js.Stream(ctx, LogStream)
+		if err != nil {
+			return err
+		}
+		c := s.CachedInfo().Config
+		// A restore may have brought more, and the server would make that fit by dropping the oldest.
+		c.MaxBytes = max(min(log.CachedInfo().Config.MaxBytes/divisor, largest), 2*int64(s.CachedInfo().State.Bytes))
+		_, err = b.js.UpdateStream(ctx, c)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("bound %s: %w", name, err)
 	}
 	return nil
 }

@@ -88,7 +88,7 @@ func (w *watcher) lockouts(ctx context.Context) error {
 				}
 				a, until := some[i], r.Use.Slots[0].Expiry
 				err := w.queue(ctx, webhook.Event{
-					Type: "lockout.started", Identity: []any{a.counter, until},
+					Type: webhook.LockoutStarted, Identity: []any{a.counter, until},
 					Data: lockoutData{a.limit.Name, a.limit.Subject(), fmt.Sprintf("%016x", a.counter), a.account, a.key, a.route, until.Std()},
 				})
 				if err != nil {

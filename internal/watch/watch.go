@@ -4,6 +4,7 @@ package watch
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -96,7 +97,8 @@ func bounded(round func(context.Context) error) func(context.Context) error {
 	}
 }
 
-// repeat logs a job's failure only once it has lasted, since a reconciler is away for a moment at every start.
+// repeat logs a job's failure only once it has lasted, since a reconciler is away for a moment at every start. A
+// lockout that finds no room may be over before then, so that is logged at once.
 func (w *watcher) repeat(ctx context.Context, j job) {
 	for failures := 0; ; {
 		pause := roundEvery
@@ -104,7 +106,7 @@ func (w *watcher) repeat(ctx context.Context, j job) {
 			if failures = 0; j.pause != nil {
 				pause = j.pause()
 			}
-		} else if failures++; failures%60 == 5 && ctx.Err() == nil {
+		} else if failures++; failures%60 == 5 && ctx.Err() == nil || failures == 1 && errors.Is(err, bus.ErrLockoutsCrowded) {
 			w.Log.Warn().Err(err).Msgf("cannot %s; still trying", j.name)
 		}
 		select {

@@ -13,6 +13,9 @@ import (
 
 const recordVersion = 1
 
+// LockoutStarted is the one type of event that clients can bring about in any number.
+const LockoutStarted = "lockout.started"
+
 // An Event is something to tell of.
 type Event struct {
 	Type string
@@ -62,6 +65,9 @@ func Queue(ctx context.Context, b *bus.Bus, e Event) error {
 	data, err := json.Marshal(record{recordVersion, Failure{ID: e.ID(), Type: e.Type, Body: body}})
 	if err != nil {
 		return err
+	}
+	if e.Type == LockoutStarted {
+		return b.QueueLockoutWebhook(ctx, e.ID(), data)
 	}
 	return b.QueueWebhook(ctx, e.ID(), data)
 }

@@ -63,7 +63,7 @@ func Start(ctx context.Context, p *daemon.Process, c Config) (_ *Ingest, err err
 	if err := in.Bus.Setup(ctx); err != nil {
 		return nil, err
 	}
-	if err := in.Bus.BoundOutside(ctx); err != nil {
+	if err := in.Bus.BoundStreams(ctx); err != nil {
 		return nil, err
 	}
 	if in.Registry, err = accounts.OpenRegistry(ctx, in.Bus, p.Log); err != nil {
