@@ -81,6 +81,10 @@ func TestEveryFieldIsReadBackFromRowsThatAreUsedAgain(t *testing.T) {
 		halfBad := events.Batch{Boot: 2, Events: []events.Event{want[0], {Time: -1}}}
 		expect.Contains(t, "a bad time", fmt.Sprint(rows.add(encode(t, halfBad)[0], time.Now())), "outside the years")
 		expect.NoError(t, rows.add(encode(t, batch)[0], time.Now()))
+		// The first attempt fails once its columns are encoded.
+		expect.NoError(t, l.conn.Exec(t.Context(), "ALTER TABLE event_rows ADD CONSTRAINT refuse CHECK boot = 0"))
+		expect.Contains(t, "a failed insert", fmt.Sprint(l.insertEvents(t.Context(), rows)), "refuse")
+		expect.NoError(t, l.conn.Exec(t.Context(), "ALTER TABLE event_rows DROP CONSTRAINT refuse"))
 		expect.NoError(t, l.insertEvents(t.Context(), rows))
 	}
 	expect.NoError(t, l.Scan(t.Context(), Scan{To: time.Now()}, func(e *Event) error {
