@@ -30,3 +30,23 @@ func TestAWaitingRequestGoesAheadOfABacklogOfAsks(t *testing.T) {
 		t.Errorf("%d asks in all", len(asks))
 	}
 }
+
+// Otherwise a killed edge would leave the quota below the ledger.
+func TestABusyQuotasChargesGoWithTheNextBatch(t *testing.T) {
+	e, now := meter.NewEdge(meter.EdgeConfig{ID: 1}), at("2026-01-01T00:00:00Z")
+	quota := &meter.Limit{Kind: meter.Month, Max: 1_000_000}
+	for seq := range uint64(3) {
+		for range 100 {
+			e.Admit(now, []meter.Claim{{Limit: quota, Counter: 1, Cost: 1}})
+		}
+		var sum, charges int64
+		e.Drain(seq+1, func(batch []meter.Charge) {
+			for _, c := range batch {
+				sum, charges = sum+c.Amount, charges+1
+			}
+		})
+		if sum != 100 || charges > 2 {
+			t.Errorf("batch %d carries %d of 100, in %d charges", seq+1, sum, charges)
+		}
+	}
+}

@@ -3,7 +3,7 @@ package meter
 import "time"
 
 const (
-	// runEvery is the longest that a run goes unreported.
+	// runEvery is the longest that a rate limit's run goes unreported.
 	runEvery = 500 * time.Millisecond
 	// runShare is the part of a limit that one run may hold.
 	runShare = 256
@@ -14,6 +14,7 @@ const (
 // and the reconciler next to nothing.
 //
 // The verdicts are the same. The fleet hears of a run late, but only of a small part of a limit that is over half free.
+// A quota's run goes with the next batch, as its events do: a killed edge must not leave the quota below the ledger.
 type run struct {
 	amount, room int64
 	// until is when the newest slot stops taking admissions or the oldest expires, at reset.
@@ -46,8 +47,11 @@ func (e *Edge) beginRun(c *counter, expiry Time) {
 func (e *Edge) joinRunLocked(cl *Claim, at Time) {
 	c := cl.counter
 	if c.run.amount == 0 && e.reports(cl.Limit) {
-		s := e.table.shard(cl.Counter)
-		s.running = append(s.running, cl.Counter)
+		if s := e.table.shard(cl.Counter); cl.Limit.Kind.IsQuota() {
+			s.quotaRuns = append(s.quotaRuns, cl.Counter)
+		} else {
+			s.rateRuns = append(s.rateRuns, cl.Counter)
+		}
 	}
 	c.At = at
 	c.Level += cl.Cost
@@ -84,15 +88,21 @@ func (e *Edge) Flush() {
 	for i := range e.table {
 		s := &e.table[i]
 		s.Lock()
-		for _, id := range s.running {
-			if c := s.counters.get(id); c != nil {
-				e.flushRunLocked(id, c)
-			}
-		}
-		if len(s.running) > 0 {
+		if len(s.rateRuns)+len(s.quotaRuns) > 0 {
+			e.flushRunsLocked(s, &s.rateRuns)
+			e.flushRunsLocked(s, &s.quotaRuns)
 			e.cfg.Wake()
 		}
-		s.running = s.running[:0]
 		s.Unlock()
 	}
+}
+
+// flushRunsLocked empties one of the shard's lists of runs.
+func (e *Edge) flushRunsLocked(s *shard, runs *[]CounterID) {
+	for _, id := range *runs {
+		if c := s.counters.get(id); c != nil {
+			e.flushRunLocked(id, c)
+		}
+	}
+	*runs = (*runs)[:0]
 }

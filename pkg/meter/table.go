@@ -26,8 +26,9 @@ type shard struct {
 	sync.Mutex
 	counters index[counter]
 	outbox   []Charge
-	running  []CounterID // those whose runs the outbox lacks
-	_        [64]byte    // keeps neighbours' locks off one cache line
+	// rateRuns and quotaRuns name the counters whose runs the outbox lacks.
+	rateRuns, quotaRuns []CounterID
+	_                   [64]byte // keeps neighbours' locks off one cache line
 }
 
 type table [shardCount]shard

@@ -34,6 +34,7 @@ func (e *Edge) Drain(seq uint64, use func([]Charge)) {
 	for i := range e.table {
 		s := &e.table[i]
 		s.Lock()
+		e.flushRunsLocked(s, &s.quotaRuns)
 		u.collect(s.outbox)
 		s.outbox = s.outbox[:0]
 		s.Unlock()
