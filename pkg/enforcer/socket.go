@@ -152,7 +152,9 @@ func (s *socket) commit(head []byte) []byte {
 	if err != nil || status < http.StatusContinue {
 		return head // not HTTP after all
 	}
+	s.metering.Lock() // a Close from another goroutine may be releasing the check
 	s.writer.commit(http.Header(header), status)
+	s.metering.Unlock()
 	out := bytes.NewBufferString(line + "\r\n")
 	_ = http.Header(header).Write(out) // a Buffer takes every write
 	return append(out.Bytes(), "\r\n"...)

@@ -1,10 +1,15 @@
 package enforcer_test
 
 import (
+	"bufio"
 	"context"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -132,4 +137,36 @@ func TestSocketTakesItsCallsRouteIfItHasNone(t *testing.T) {
 			a.expect(429, "GET /rpc", keyA, "Connection: Upgrade", "Upgrade: websocket")
 		})
 	}
+}
+
+// The request ends, and its Check goes to another, while the handler's goroutine is still writing the header.
+func TestSocketClosedUnderItsHeader(t *testing.T) {
+	a := alone(t, plan("{name: m, requests: 1000, per: 1h}"))
+	hijacked := make(chan net.Conn, 1)
+	a.handle = func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, err := http.NewResponseController(w).Hijack()
+		expect.NoError(t, err)
+		hijacked <- conn
+	}
+	for range 100 {
+		server, _ := net.Pipe()
+		r := httptest.NewRequest(http.MethodGet, "/", nil)
+		r.Header.Set("X-API-Key", "secret-a")
+		a.ServeHTTP(hijackable{httptest.NewRecorder(), server}, r)
+		conn := <-hijacked
+		var both sync.WaitGroup
+		both.Go(func() { _, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\n\r\n") })
+		both.Go(func() { _ = conn.Close() })
+		both.Wait()
+	}
+	expect.Equal(t, "in flight", a.Stats().InFlight, 0)
+}
+
+type hijackable struct {
+	http.ResponseWriter
+	conn net.Conn
+}
+
+func (h hijackable) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	return h.conn, bufio.NewReadWriter(bufio.NewReader(h.conn), nil), nil
 }
