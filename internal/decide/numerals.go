@@ -14,6 +14,7 @@ type numeral struct {
 	n      int64
 	value  [1]string
 	digits [20]byte
+	size   int32
 }
 
 // value returns n as a header's value, which other responses may share.
@@ -21,9 +22,10 @@ func (t *numerals) value(n int64) []string {
 	place := &t[uint64(n)%uint64(len(t))]
 	e := place.Load()
 	// A value that a handler has overwritten in place is not served again.
-	if e == nil || e.n != n || unsafe.StringData(e.value[0]) != &e.digits[0] {
+	if e == nil || e.n != n || unsafe.StringData(e.value[0]) != &e.digits[0] || len(e.value[0]) != int(e.size) {
 		e = &numeral{n: n}
-		e.value[0] = unsafe.String(&e.digits[0], len(strconv.AppendInt(e.digits[:0], n, 10)))
+		e.size = int32(len(strconv.AppendInt(e.digits[:0], n, 10)))
+		e.value[0] = unsafe.String(&e.digits[0], e.size)
 		place.Store(e)
 	}
 	return e.value[:]
