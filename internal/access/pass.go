@@ -12,10 +12,10 @@ import (
 type pass struct {
 	jwt.RegisteredClaims
 	// Round is a link's [accounts.Mirror.LinksEnded] when it was made.
-	Round int `json:"round,omitempty"`
+	Round int64 `json:"round,omitempty"`
 }
 
-func newPass(subject string, expires time.Time, round int) pass {
+func newPass(subject string, expires time.Time, round int64) pass {
 	return pass{jwt.RegisteredClaims{Subject: subject, ExpiresAt: jwt.NewNumericDate(expires)}, round}
 }
 

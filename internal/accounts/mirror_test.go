@@ -141,9 +141,20 @@ func TestAStoredEndOfLinksIsRead(t *testing.T) {
 	expect.NoError(t, err)
 	_, err = kv.Create(t.Context(), "change.2", stored)
 	expect.NoError(t, err)
-	expect.NoError(t, r.EndLinks(t.Context(), "acme"))
-	expect.Equal(t, "acme's count", r.LinksEnded("acme"), 2)
+	expect.NoError(t, r.Sync(t.Context()))
+	expect.Equal(t, "acme's mark", r.LinksEnded("acme"), time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC).UnixMicro())
 	expect.Equal(t, "another's", r.LinksEnded("globex"), 0)
+}
+
+// The second registry stands for one that was restored from a backup older than the first's changes.
+func TestEndingLinksCoversThoseMadeSinceABackup(t *testing.T) {
+	lost, restored := open(t, natstest.Start(t).Bus), open(t, natstest.Start(t).Bus)
+	expect.NoError(t, lost.EndLinks(t.Context(), "acme"))
+	link := lost.LinksEnded("acme")
+	expect.NoError(t, restored.EndLinks(t.Context(), "acme"))
+	if link >= restored.LinksEnded("acme") {
+		t.Error("a link from before the restore cannot be revoked")
+	}
 }
 
 func TestAnUnknownFormatIsRefused(t *testing.T) {

@@ -31,7 +31,7 @@ type state struct {
 	demoKey  atomic.Pointer[keyID] // the subject of the demo's keys
 	accounts sync.Map              // id to *slot
 	keys     [64]keyShard
-	// linksEnded has an int for each account, registered or not, whose links were ever ended.
+	// linksEnded has an int64 for each account, registered or not, whose links were ever ended.
 	linksEnded sync.Map
 }
 
@@ -255,7 +255,7 @@ func (s *state) apply(c *change) error {
 		slot.replace(next)
 	}
 	for _, account := range c.LinkEnds {
-		s.linksEnded.Store(account, s.linksEndedOf(account)+1)
+		s.linksEnded.Store(account, max(s.linksEndedOf(account)+1, c.At.UnixMicro()))
 	}
 	return nil
 }
