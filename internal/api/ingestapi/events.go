@@ -16,6 +16,9 @@ import (
 	"github.com/weirmeter/weir/pkg/policy"
 )
 
+// eventUploadBytes is the room for large batches at once.
+const eventUploadBytes = 4 * cloudevent.MaxBodyBytes
+
 // AcceptedEvents says that events are durable.
 type AcceptedEvents struct {
 	Accepted  int      `json:"accepted" doc:"Repeats included. The ledger drops those."`
@@ -45,6 +48,7 @@ func (p Part) mountEvents(a huma.API) {
 		Description: "Structured, binary or batch mode. The subject is the account. Of events with one source and id the first " +
 			"counts, so it is safe to send again. One bad event refuses its whole batch.",
 		MaxBodyBytes: cloudevent.MaxBodyBytes, BodyReadTimeout: time.Minute, SkipValidateBody: true,
+		Middlewares: huma.Middlewares{newUploads(a, eventUploadBytes).admit},
 	}, p.sendEvents)
 	body.Required = false // An event in the binary mode may have no data.
 }

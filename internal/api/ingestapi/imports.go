@@ -34,8 +34,9 @@ type KeyImport struct {
 
 const (
 	// MaxImportRows bounds one import.
-	MaxImportRows = 1_000_000
-	maxImportRow  = 64 << 10
+	MaxImportRows  = 1_000_000
+	maxImportRow   = 64 << 10
+	maxImportBytes = 64 << 20
 )
 
 // UnmarshalJSON implements json.Unmarshaler.
@@ -87,11 +88,13 @@ type Imported struct {
 const RowLocation = "rows[%d]"
 
 func (p Part) mountImports(a huma.API) {
+	uploads := newUploads(a, maxImportBytes)
 	operation := func(what string) huma.Operation {
 		return huma.Operation{
 			OperationID: "import-" + what, Method: http.MethodPost, Path: "/v1/" + what + "/import", Tags: []string{what},
 			Summary: "Import " + what, Description: "Every row is checked before any is stored. It is safe to send again.",
-			MaxBodyBytes: 64 << 20, BodyReadTimeout: 2 * time.Minute, SkipValidateBody: true,
+			MaxBodyBytes: maxImportBytes, BodyReadTimeout: 2 * time.Minute, SkipValidateBody: true,
+			Middlewares: huma.Middlewares{uploads.admit},
 		}
 	}
 	huma.Register(a, operation("accounts"), p.importAccounts)
