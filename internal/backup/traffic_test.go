@@ -20,6 +20,7 @@ import (
 	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/quota"
+	"github.com/weirmeter/weir/internal/service"
 	"github.com/weirmeter/weir/internal/service/servicetest"
 	"github.com/weirmeter/weir/internal/stripe"
 	"github.com/weirmeter/weir/internal/stripe/stripetest"
@@ -50,46 +51,78 @@ func (s *site) skew(account string, boot uint64, amount int64) {
 	expect.NoError(s.t, s.bus.PublishBatch(boot, 1, batch)(ctx))
 }
 
-func TestUpkeepUnderTraffic(t *testing.T) {
-	c, theirs := servicetest.Config(t, policy), stripetest.Start(t, time.Now)
-	c.Stripe = stripe.Config{Key: stripetest.Key, URL: theirs.URL, Meters: map[string]string{"requests": "units"}}
-	c.Stripe.Customers = filepath.Join(t.TempDir(), "customers.csv")
-	expect.NoError(t, os.WriteFile(c.Stripe.Customers, []byte("account,customer\nlow,cus_low\nhigh,cus_high"), 0o600))
+// used starts a site where the accounts high and low have made 5 requests each, and acme has an old outside event.
+func used(t *testing.T, c service.Config) *site {
 	s := up(t, c)
 	for _, id := range []string{"acme", "high", "low"} {
 		s.register(id, "pro")
 	}
-	s.Get("/", "secret-of-low")
-	for range 4 {
+	for range 5 {
 		s.Get("/", "secret-of-high")
 		s.Get("/", "secret-of-low")
 	}
 	s.send("old", time.Now().AddDate(0, 0, -3), "50")
-	expect.Eventually(t, "the ledger has the requests", func() bool { return s.total("requests", "") == "9" })
-	flowing, stop := context.WithCancel(t.Context())
+	expect.Eventually(t, "the ledger has the requests", func() bool { return s.total("requests", "") == "10" })
+	return s
+}
+
+// flow sends acme's requests and outside events until it is stopped, or the test ends.
+func (s *site) flow() (stop func()) {
+	flowing, stop := context.WithCancel(s.t.Context())
 	var traffic sync.WaitGroup
-	defer traffic.Wait()
-	defer stop()
+	s.t.Cleanup(traffic.Wait)
 	traffic.Go(func() {
 		for n := 0; flowing.Err() == nil; n++ {
-			if s.Get("/", "secret-of-acme"); n%20 == 0 {
-				expect.NoError(t, s.publish(fmt.Sprint("flow-", n), time.Now(), "2"))
+			if s.Get("/", "secret-of-acme"); n%10 == 0 {
+				if err := s.publish(fmt.Sprint("flow-", n), time.Now(), "2"); err != nil && flowing.Err() == nil {
+					s.t.Error(err)
+				}
 			}
-			time.Sleep(5 * time.Millisecond)
+			time.Sleep(20 * time.Millisecond)
 		}
 	})
-	traffic.Go(func() { s.Get("/slow", "secret-of-high") })
-	s.weir("rebuild", 0, "^No differences") // It moves no counter by the slow request.
-	expect.Eventually(t, "the slow request ends", func() bool { return s.total("requests", "high") == "5" })
+	return stop
+}
 
+// Each case mostly waits for its ledger to catch up, so all run at once, however few the cores.
+func TestUpkeepUnderTraffic(t *testing.T) {
+	var cases sync.WaitGroup
+	for name, test := range map[string]func(*testing.T){
+		"a slow request moves no counter": rebuildBesideASlowRequest,
+		"faults are found and mended":     verifyAndRebuild,
+		"racing rebuilds mend once":       raceRebuilds,
+		"a backup restores":               backUpAndRestore,
+	} {
+		cases.Go(func() { t.Run(name, test) })
+	}
+	cases.Wait()
+}
+
+func rebuildBesideASlowRequest(t *testing.T) {
+	s := used(t, servicetest.Config(t, policy))
+	s.flow()
+	var slow sync.WaitGroup
+	defer slow.Wait()
+	slow.Go(func() { s.Get("/slow", "secret-of-high") })
+	s.weir("rebuild", 0, "^No differences")
+	expect.Eventually(t, "the slow request ends", func() bool { return s.total("requests", "high") == "6" })
+}
+
+func verifyAndRebuild(t *testing.T) {
+	s := used(t, servicetest.Config(t, policy))
+	expect.NoError(t, s.ledger.RollUp(t.Context(), s.mirror().Policy().Meters["tokens"]))
+	s.flow()
 	s.skew("high", 1, 7)
 	s.skew("low", 2, -2)
 	s.exec("INSERT INTO meter_days SELECT * REPLACE (amount + 1 AS amount, version + 1 AS version) FROM meter_days FINAL WHERE start < today() - 1")
 	s.weir("verify --wait 2s", 1, `(?s)Rollup tokens in meter_days.*calls of high: the raw events give 5, and the live counter has 12.*killed edge`+
 		`.*calls of low: the raw events give 5, and the live counter has 3`)
 	s.weir("rebuild --wait 2s", 0, "^Moved the counter calls of high from 12 to 5.\nMoved the counter calls of low from 3 to 5.\nNo differences")
+}
 
-	ctx := t.Context()
+func raceRebuilds(t *testing.T) {
+	s, ctx := used(t, servicetest.Config(t, policy)), t.Context()
+	s.flow()
 	s.skew("low", 3, -2)
 	s.skew("acme", 4, 100_000)
 	expect.Eventually(t, "the reconciler has them", func() bool { return s.calls("acme").Used.IntPart() > 100_000 })
@@ -106,6 +139,18 @@ func TestUpkeepUnderTraffic(t *testing.T) {
 	if busy := slices.Concat(mended...)[0]; busy.Account != "acme" || s.calls("acme").Used.IntPart() > 50_000 {
 		t.Errorf("a busy counter that was far too high: %+v", busy)
 	}
+}
+
+func backUpAndRestore(t *testing.T) {
+	c, theirs := servicetest.Config(t, policy), stripetest.Start(t, time.Now)
+	c.Stripe = stripe.Config{Key: stripetest.Key, URL: theirs.URL, Meters: map[string]string{"requests": "units"}}
+	c.Stripe.Customers = filepath.Join(t.TempDir(), "customers.csv")
+	expect.NoError(t, os.WriteFile(c.Stripe.Customers, []byte("account,customer\nlow,cus_low\nhigh,cus_high"), 0o600))
+	s, ctx := used(t, c), t.Context()
+	s.skew("low", 1, -2) // So the backup holds a mended counter, and rebuilt rollups.
+	s.weir("rebuild", 0, "^Moved the counter calls of low from 3 to 5")
+	stop := s.flow()
+	expect.Eventually(t, "the ledger has some of the traffic", func() bool { return s.total("requests", "acme") != "0" })
 
 	expect.NoError(t, s.bus.QueueWebhook(ctx, "delivered", []byte("1")))
 	expect.NoError(t, s.bus.QueueWebhook(ctx, "waiting", []byte("2")))
