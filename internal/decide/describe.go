@@ -54,17 +54,18 @@ func (c *Check) Describes() Described {
 	return Described(c.Rules.Headers)
 }
 
-// Describe puts the rate limit headers in h, at any time after Admit or Reject.
-func (c *Check) Describe(h http.Header) {
+// Describe puts the rate limit headers in h, at any time after Admit or Reject. The values lie in v, which
+// must be this response's alone.
+func (c *Check) Describe(h http.Header, v *[3]string) {
 	i := c.shown()
 	if i < 0 {
 		return
 	}
 	if c.Rules.Headers.XRateLimit {
 		cl, l, numerals := &c.claims[i], c.limits[i], &c.d.numerals
-		h[headerLimit] = numerals.value(l.Whole(cl.Limit.Capacity()))
-		h[headerRemaining] = numerals.value(l.Whole(cl.Remaining))
-		h[headerReset] = numerals.value(seconds(time.Duration(cl.Reset)))
+		v[0], v[1] = numerals.text(l.Whole(cl.Limit.Capacity())), numerals.text(l.Whole(cl.Remaining))
+		v[2] = numerals.text(seconds(time.Duration(cl.Reset)))
+		h[headerLimit], h[headerRemaining], h[headerReset] = v[0:1:1], v[1:2:2], v[2:3:3]
 	}
 	if c.Rules.Headers.IETF {
 		c.describeIETF(h)

@@ -61,7 +61,7 @@ func (g *Gateway) Decide(ctx context.Context, q *Question, h http.Header) (a Ans
 	if p != nil {
 		c.Reject(p)
 	}
-	c.Describe(h)
+	c.Describe(h, new([3]string))
 	if q.Asker.WantsStanding {
 		a.Standing = c.Standing()
 	}

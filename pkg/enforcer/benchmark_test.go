@@ -31,6 +31,8 @@ type load struct {
 	keys, status   int
 	body           string
 	alone, unknown bool
+	// roaming sends each of a key's requests from another address than its last.
+	roaming bool
 }
 
 func loads() []load {
@@ -48,6 +50,7 @@ func loads() []load {
 	return []load{
 		{name: "alone", policy: plan(roomy), keys: 10_000, status: 200, alone: true},
 		{name: "one-limit", policy: plan(roomy), keys: 10_000, status: 200},
+		{name: "new-addresses", policy: plan(roomy), keys: 10_000, status: 200, roaming: true},
 		{name: "one-hot-key", policy: plan(roomy), keys: 1, status: 200},
 		{name: "three-limits", keys: 10_000, status: 200,
 			policy: plan(roomy, "{name: s, cu: 1000000000, per: 1s, by: account}", "{name: ip, requests: 1000000000, per: 1h, by: ip}")},
@@ -92,11 +95,18 @@ func (l load) run(b *testing.B) {
 	defer e.Close()
 	handler := e.Middleware(status(200))
 
+	var peers [251]string
+	for i := range peers {
+		peers[i] = fmt.Sprintf("192.0.2.%d:50000", i)
+	}
 	client := func(i int, more func() bool) {
 		r, w := httptest.NewRequest(http.MethodPost, "/v1/things7/8", nil), &sink{header: http.Header{}}
 		for ; more(); i += 7 {
 			clear(r.Header)
 			clear(w.header)
+			if l.roaming {
+				r.RemoteAddr = peers[i%len(peers)]
+			}
 			if r.Header["Authorization"] = headers[i%l.keys]; l.body != "" {
 				r.Body, r.ContentLength = io.NopCloser(strings.NewReader(l.body)), int64(len(l.body))
 			}

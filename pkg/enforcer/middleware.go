@@ -43,7 +43,7 @@ func (e *Enforcer) admit(w *writer, r *http.Request) bool {
 		c.Reject(p)
 	}
 	if !admitted {
-		c.Describe(w.Header())
+		c.Describe(w.Header(), &w.limitValues)
 		status, contentType, body := inbound.TurnAway(c, w.Header(), p)
 		problem.Send(w.ResponseWriter, status, contentType, body)
 		c.Release()

@@ -18,10 +18,10 @@ func prepare(c *decide.Check, w *writer, r *http.Request) {
 	if (c.Match.Rewrite(r.URL) || queryChanged) && r.RequestURI != "" {
 		r.RequestURI = r.URL.RequestURI()
 	}
-	if w.spare[0], w.spare[1] = c.Caller(); w.spare[0] != "" {
-		r.Header["Weir-Account"] = w.spare[0:1:1]
+	if w.callerValues[0], w.callerValues[1] = c.Caller(); w.callerValues[0] != "" {
+		r.Header["Weir-Account"] = w.callerValues[0:1:1]
 	}
-	if w.spare[1] != "" {
-		r.Header["Weir-Key-Id"] = w.spare[1:2:2]
+	if w.callerValues[1] != "" {
+		r.Header["Weir-Key-Id"] = w.callerValues[1:2:2]
 	}
 }

@@ -158,11 +158,10 @@ func TestKeptWriterReachesNoLaterRequest(t *testing.T) {
 	})
 }
 
-func TestHeaderEditedInPlaceReachesNoLaterResponse(t *testing.T) {
+func TestHeaderEditedInPlaceReachesNoOtherResponse(t *testing.T) {
 	a := alone(t, plan("{name: m, requests: 50, per: 1h}"))
-	for _, edit := range []func(string) string{func(string) string { return "9" }, func(s string) string { return s[:1] }} {
-		values := a.send("GET /", keyA).Header()["X-Ratelimit-Limit"]
-		values[0] = edit(values[0])
-		expect.Equal(t, "the limit", a.send("GET /", keyB).Header().Get("X-RateLimit-Limit"), "50")
-	}
+	before := a.send("GET /", keyB)
+	a.send("GET /", keyA).Header()["X-Ratelimit-Limit"][0] = "9"
+	expect.Equal(t, "the limit before", before.Header().Get("X-RateLimit-Limit"), "50")
+	expect.Equal(t, "the limit after", a.send("GET /", keyB).Header().Get("X-RateLimit-Limit"), "50")
 }

@@ -19,7 +19,9 @@ type writer struct {
 	check    *decide.Check // nil on an exempt route, and once finished
 	socket   *socket       // nil unless the request asks for an upgrade or is hijacked
 	response decide.Response
-	spare    [2]string // backs the values of Weir-Account and Weir-Key-Id
+	// These back the values of the rate limit headers, and of Weir-Account and Weir-Key-Id.
+	limitValues  [3]string
+	callerValues [2]string
 	// fields is the size of the header as it was sent.
 	fields      int32
 	limits      decide.Described
@@ -35,7 +37,7 @@ func (w *writer) commit(h http.Header, status int) {
 		w.scrub(h)
 	}
 	if w.check != nil {
-		w.check.Describe(h)
+		w.check.Describe(h, &w.limitValues)
 	}
 	w.fields = int32(len(h))
 	// A handler whose context was cancelled usually fails, and hanging up must not make a request free.

@@ -37,6 +37,9 @@ func Route(c *decide.Check) (a Arrival, p *problem.Problem) {
 		switch {
 		case name == "Upgrade":
 			a.Upgrade = true
+		case c.Rules.Mimics(name):
+			a.Lookalike = true
+			delete(c.Header, name)
 		case isOverride(name):
 			overrides = append(overrides, values...)
 		case name == "Connection":
@@ -44,9 +47,6 @@ func Route(c *decide.Check) (a Arrival, p *problem.Problem) {
 			RemoveTokens(c.Header, name, values, func(token string) bool {
 				return isWeirHeader(token) || c.Rules.ReadsHeader(http.CanonicalHeaderKey(token))
 			})
-		case c.Rules.Mimics(name):
-			a.Lookalike = true
-			delete(c.Header, name)
 		case isWeirHeader(name):
 			delete(c.Header, name)
 		}
