@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -60,6 +61,9 @@ func (b *Bus) bound(ctx context.Context, name string, divisor, largest int64) er
 			return err
 		}
 		c := s.CachedInfo().Config
+		// A restored stream has the settings of the day of its backup.
+		today := streams[slices.IndexFunc(streams, func(c jetstream.StreamConfig) bool { return c.Name == name })]
+		c.Subjects, c.Discard = today.Subjects, today.Discard
 		// A restore may have brought more, and the server would make that fit by dropping the oldest.
 		c.MaxBytes = max(min(log.CachedInfo().Config.MaxBytes/divisor, largest), 2*int64(s.CachedInfo().State.Bytes))
 		_, err = b.js.UpdateStream(ctx, c)

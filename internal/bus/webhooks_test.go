@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/weirmeter/weir/internal/bus"
 	"github.com/weirmeter/weir/internal/expect"
 	"github.com/weirmeter/weir/internal/natsd"
@@ -54,4 +57,24 @@ func TestAFloodOfLockoutsLeavesRoomForOtherWebhooksAndForTheLog(t *testing.T) {
 	for seq := range uint64(15) {
 		expect.NoError(t, b.PublishBatch(7, seq, make([]byte, 512<<10))(ctx))
 	}
+}
+
+func TestARestoredStreamOfWebhooksTakesLockouts(t *testing.T) {
+	t.Parallel()
+	ctx, s := patient(t), embedded(t, natsd.Options{Dir: t.TempDir()})
+	nc, err := nats.Connect("", nats.InProcessServer(s))
+	expect.NoError(t, err)
+	defer nc.Close()
+	js, err := jetstream.New(nc)
+	expect.NoError(t, err)
+	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "WEIR_WEBHOOKS", Subjects: []string{"weir.webhook.queued.*"}})
+	expect.NoError(t, err)
+
+	b := connect(t, bus.Options{InProcess: s})
+	expect.NoError(t, b.Setup(ctx))
+	expect.NoError(t, b.BoundStreams(ctx))
+	expect.NoError(t, b.QueueLockoutWebhook(ctx, "a", nil))
+	info, err := stream.Info(ctx)
+	expect.NoError(t, err)
+	expect.Equal(t, "what a full stream does", info.Config.Discard, jetstream.DiscardNew)
 }
