@@ -10,7 +10,6 @@ import (
 	"github.com/rs/zerolog"
 )
 
-
 // Run starts a process and closes it on SIGINT, SIGTERM or a failure. A second signal exits at once.
 func Run(log zerolog.Logger, start func(context.Context, *Process) error) error {
 	TuneRuntime()

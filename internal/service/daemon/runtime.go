@@ -15,12 +15,13 @@ const (
 	spareProcessors = 2
 )
 
-var ballast []byte
-
 // TuneRuntime sets Go's runtime up for a server. It leaves a GOMAXPROCS from the environment alone.
-var TuneRuntime = sync.OnceFunc(func() {
-	ballast = make([]byte, heapFloor)
+func TuneRuntime() { tuned() }
+
+// tuned keeps its result, and so the heap's floor, for the life of the process.
+var tuned = sync.OnceValue(func() []byte {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareProcessors)
 	}
+	return make([]byte, heapFloor)
 })
