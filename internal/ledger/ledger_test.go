@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"sync"
 	"testing"
@@ -129,17 +128,19 @@ func TestOpenKeepsThePasswordOutOfErrors(t *testing.T) {
 	}
 }
 
-func TestAnInsertOutlastsItsContextBriefly(t *testing.T) {
+func TestAnInsertThatIsBrokenOffLeavesTheEngineRunning(t *testing.T) {
 	t.Parallel()
 	l := open(t, chdbtest.DSN(t))
-	expect.NoError(t, l.conn.Exec(t.Context(), "CREATE TABLE numbers (n UInt8) ENGINE = Memory"))
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	fill := func(insert driver.Batch) error { cancel(); return insert.Append(uint8(1)) }
-	expect.NoError(t, l.insertRows(ctx, "INSERT INTO numbers", fill))
-	if err := l.insertRows(ctx, "INSERT INTO numbers", fill); !errors.Is(err, context.Canceled) {
-		t.Errorf("an insert that began too late gave %v", err)
+	expect.NoError(t, l.conn.Exec(t.Context(), "CREATE TABLE numbers (n UInt8) ENGINE = Memory")) // which a restart empties
+	expect.NoError(t, l.conn.Exec(t.Context(), "INSERT INTO numbers VALUES (7)"))
+	for range 5 {
+		ctx, cancel := context.WithCancel(t.Context())
+		fill := func(insert driver.Batch) error { cancel(); return insert.Append(uint8(0)) }
+		_ = l.insertRows(ctx, "INSERT INTO numbers", fill) // the client races its sending against the hang-up
 	}
+	var sum uint64
+	expect.NoError(t, l.conn.QueryRow(t.Context(), "SELECT sum(n) FROM numbers").Scan(&sum))
+	expect.Equal(t, "the sum", sum, 7)
 }
 
 // The embedded engine has no Keeper, so replicated tables can only be parsed.
