@@ -124,7 +124,8 @@ func TestSeveralProcessesSetUpAtOnce(t *testing.T) {
 	s := embedded(t, natsd.Options{Dir: t.TempDir()})
 	var wg sync.WaitGroup
 	for range 4 {
-		b := connect(t, bus.Options{InProcess: s})
+		// With no size given the log is resized, and nats-server 2.15 then races on its own copy of the stream's name.
+		b := connect(t, bus.Options{InProcess: s, MaxLogBytes: 8 << 20})
 		wg.Go(func() {
 			if err := b.Setup(patient(t)); err != nil {
 				t.Error(err)
