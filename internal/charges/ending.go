@@ -40,3 +40,8 @@ func (e *Ending) Leaves(l *policy.Limit) int64 {
 	}
 	return l.Amount(e.Cost)
 }
+
+// TakesLateCost reports whether a cost that is set on a socket after it was recorded counts against the limit.
+func TakesLateCost(l *policy.Limit) bool {
+	return l.Unit != policy.Concurrent && !l.CountsEvents() && !l.Rule.Deferred
+}

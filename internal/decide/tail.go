@@ -5,6 +5,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/pkg/events"
 	"github.com/weirmeter/weir/pkg/meter"
 	"github.com/weirmeter/weir/pkg/policy"
@@ -34,7 +35,7 @@ func (c *Check) FinishEarly() *Tail {
 			continue
 		}
 		claims, limits = append(claims, cl), append(limits, l)
-		if !l.CountsEvents() && !l.Rule.Deferred {
+		if charges.TakesLateCost(l) {
 			cl.Cost = 0 // so that settling this copy adds to what the first has paid
 			costed, costedLimits = append(costed, cl), append(costedLimits, l)
 		}

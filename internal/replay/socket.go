@@ -23,7 +23,7 @@ type socket struct {
 func (r *run) openSocket(e *events.Event, recordedCU int64) {
 	s := socket{route: e.Route, paid: e.Limit, billed: e.Billed, repriced: e.CU - recordedCU}
 	for i, cl := range r.claims {
-		if l := r.limits[i]; l.Unit != policy.Concurrent && !l.CountsEvents() && !l.Rule.Deferred {
+		if l := r.limits[i]; charges.TakesLateCost(l) {
 			cl.Cost = 0 // so that settling this copy adds to what the first has paid
 			s.claims, s.limits = append(s.claims, cl), append(s.limits, l)
 		}
