@@ -4,9 +4,10 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/base32"
 	"strings"
 	"time"
+
+	"github.com/weirmeter/weir/internal/keyid"
 )
 
 // MaxSecretLength bounds a key's secret, in bytes.
@@ -37,7 +38,7 @@ type digest struct {
 	proof [10]byte
 }
 
-type keyID [10]byte
+type keyID keyid.ID
 
 func digestOf(fleetSecret []byte, secret string) digest {
 	mac := hmac.New(sha256.New, fleetSecret)
@@ -46,22 +47,17 @@ func digestOf(fleetSecret []byte, secret string) digest {
 	return digest{keyID(sum[:10]), [10]byte(sum[10:20])}
 }
 
-const keyIDPrefix = "key_"
-
-var keyIDEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
-
-func (id keyID) String() string { return keyIDPrefix + keyIDEncoding.EncodeToString(id[:]) }
+func (id keyID) String() string {
+	return string((*keyid.ID)(&id).Append(make([]byte, 0, keyid.TextSize)))
+}
 
 func (id keyID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
 
 // UnmarshalText does not quote text in its error: people paste a secret where its id belongs.
 func (id *keyID) UnmarshalText(text []byte) error {
-	rest, ok := strings.CutPrefix(string(text), keyIDPrefix)
-	raw, err := keyIDEncoding.DecodeString(rest)
-	if !ok || err != nil || len(raw) != len(id) {
-		return refuse(ErrNotFound, "that is not a key's id, which is %s and 16 letters or digits", keyIDPrefix)
+	if !(*keyid.ID)(id).Parse(string(text)) {
+		return refuse(ErrNotFound, "that is not a key's id, which is %s and 16 letters or digits", keyid.Prefix)
 	}
-	*id = keyID(raw)
 	return nil
 }
 

@@ -3,7 +3,6 @@ package accounts
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/bus"
+	"github.com/weirmeter/weir/internal/keyid"
 	"github.com/weirmeter/weir/pkg/policy"
 )
 
@@ -88,7 +88,7 @@ func (m *Mirror) Account(id string) *Account {
 func (m *Mirror) Key(id string) (key Key, ok bool) {
 	var parsed keyID
 	s := m.state.Load()
-	if s == nil || !strings.HasPrefix(id, keyIDPrefix) || parsed.UnmarshalText([]byte(id)) != nil {
+	if s == nil || !(*keyid.ID)(&parsed).Parse(id) {
 		return Key{}, false
 	}
 	e, account := s.key(parsed)

@@ -49,12 +49,9 @@ func (r *eventRows) add(batch []byte, logged time.Time) error {
 	if err := d.Reset(batch); err != nil {
 		return err
 	}
-	first, last := firstTime.UnixNano(), lastTime.UnixNano()
-	for i, e := range d.Events() {
-		if e.Time < first || e.Time >= last {
-			return fmt.Errorf("event %d has the time %s, outside the years %d to %d",
-				i, time.Unix(0, e.Time).UTC().Format(time.RFC3339), firstTime.UTC().Year(), lastTime.Year()-1)
-		}
+	if d.Earliest < firstTime.UnixNano() || d.Latest >= lastTime.UnixNano() {
+		return fmt.Errorf("its events have times from %s to %s, outside the years %d to %d", time.Unix(0, d.Earliest).UTC().Format(time.RFC3339),
+			time.Unix(0, d.Latest).UTC().Format(time.RFC3339), firstTime.UTC().Year(), lastTime.Year()-1)
 	}
 	rank := precedence(logged)
 	for i, e := range d.Events() {

@@ -110,10 +110,17 @@ func (r *Reader) Count(itemSize int) int {
 }
 
 // Bytes reads what AppendBytes wrote. The result shares the reader's memory.
-func (r *Reader) Bytes() []byte {
-	n := r.Count(1)
-	r.off += n
-	return r.buf[r.off-n : r.off : r.off]
+func (r *Reader) Bytes() []byte { return r.Take(r.Uvarint()) }
+
+// Take reads n bytes. The result shares the reader's memory.
+func (r *Reader) Take(n uint64) []byte {
+	if n > uint64(r.Len()) {
+		r.Fail(ErrMalformed)
+		n = 0
+	}
+	from := r.off
+	r.off += int(n)
+	return r.buf[from:r.off:r.off]
 }
 
 // Text reads what AppendString wrote, as a copy.

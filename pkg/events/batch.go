@@ -21,7 +21,7 @@ const (
 
 const (
 	batchMagic   = "WB"
-	batchVersion = 1
+	batchVersion = 2
 )
 
 var (
@@ -92,8 +92,8 @@ func readHeader(data []byte) (h Header, rest []byte, err error) {
 	if r.Byte() != batchMagic[0] || r.Byte() != batchMagic[1] || r.Len() == 0 {
 		return Header{}, nil, fmt.Errorf("%w: it does not start like one", ErrCorrupt)
 	}
-	if v := r.Byte(); v != batchVersion {
-		return Header{}, nil, fmt.Errorf("%w: the batch has version %d, and this release reads version %d", ErrVersion, v, batchVersion)
+	if v := r.Byte(); v == 0 || v > batchVersion {
+		return Header{}, nil, fmt.Errorf("%w: the batch has version %d, and this release reads 1 to %d", ErrVersion, v, batchVersion)
 	}
 	h = Header{Boot: r.Uint64(), Seq: r.Uvarint(), Count: r.Count(minEventBytes), Charges: r.Bytes()}
 	if r.Len() < 2*crc32.Size {

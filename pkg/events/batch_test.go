@@ -185,7 +185,7 @@ func traffic(n int) []events.Event {
 	for i := range all {
 		all[i] = events.Event{
 			Time: 1780000000000000000 + int64(i)*2500, Duration: time.Duration(r.IntN(5000)) * time.Microsecond,
-			Account: fmt.Sprint("account-", i), KeyID: fmt.Sprintf("%016x", r.Uint64()), Plan: "pro",
+			Account: fmt.Sprint("account-", i), KeyID: fmt.Sprintf("key_%016x", r.Uint64()), Plan: "pro",
 			Route: []string{"GET /v1/items/{id}", "GET /v1/search", "GET /v1/users/{id}"}[r.IntN(3)], Method: "GET",
 			Status: 200, Billed: true, CU: 1, Reserved: 1, Throughput: 1, IP: r.Uint64(),
 		}

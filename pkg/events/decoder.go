@@ -6,8 +6,10 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/weirmeter/weir/internal/keyid"
 	"github.com/weirmeter/weir/internal/wire"
 )
 
@@ -15,10 +17,15 @@ import (
 type Decoder struct {
 	// Header is that of the batch last given to Reset.
 	Header
+	// Earliest and Latest are the least and greatest Time of its events, if it has any.
+	Earliest, Latest int64
 
-	body []byte
-	// text is a copy of body, of which every decoded string is a part.
-	text     string
+	body    []byte
+	version byte
+	// checking marks the pass that only adds up textSize. The next ones write every string to text.
+	checking bool
+	textSize int
+	text     strings.Builder
 	r        wire.Reader
 	current  Event
 	yielded  Event
@@ -30,13 +37,16 @@ type Decoder struct {
 // Reset moves to another encoded batch and checks all of it, so that Events cannot fail half way. The error is an
 // ErrCorrupt or an ErrVersion, and leaves no events. data must not change while the Decoder is on it.
 func (d *Decoder) Reset(data []byte) (err error) {
+	d.textSize = 0
 	if d.Header, d.body, err = verify(data); err != nil {
 		return err
 	}
-	d.text = string(d.body)
+	d.version, d.checking = data[len(batchMagic)], true
+	d.Earliest, d.Latest = math.MaxInt64, math.MinInt64
 	d.rewind()
 	for i := 0; i < d.Count && d.r.Err() == nil; i++ {
 		d.next()
+		d.Earliest, d.Latest = min(d.Earliest, d.current.Time), max(d.Latest, d.current.Time)
 	}
 	if err := d.r.Done(); err != nil {
 		d.Header = Header{}
@@ -50,6 +60,9 @@ func (d *Decoder) Reset(data []byte) (err error) {
 func (d *Decoder) Events() iter.Seq2[int, *Event] {
 	return func(yield func(int, *Event) bool) {
 		d.rewind()
+		d.checking = false
+		d.text.Reset()
+		d.text.Grow(d.textSize)
 		for i := range d.Count {
 			d.next()
 			d.yielded = d.current // The next event builds on current, which the caller must not be able to change.
@@ -81,14 +94,20 @@ func (d *Decoder) rewind() { d.r, d.current = *wire.NewReader(d.body), Event{} }
 
 func (d *Decoder) next() {
 	r, e := &d.r, &d.current
-	mask := uint16(r.Byte()) | uint16(r.Byte())<<8
+	mask := d.mask()
 	if mask&startsRun != 0 {
 		*e = Event{}
 	}
 	e.Time += r.Varint()
 	e.Duration = time.Duration(r.Varint()) * time.Microsecond
-	for i, s := range &[textParts]*string{&e.Account, &e.KeyID, &e.Plan, &e.Route, &e.Method, &e.Call, &e.Limit} {
-		if mask&(hasAccount<<i) != 0 {
+	if mask&hasAccount != 0 {
+		e.Account = d.account(e.Account)
+	}
+	if mask&hasKeyID != 0 {
+		e.KeyID = d.keyID()
+	}
+	for i, s := range &[...]*string{&e.Plan, &e.Route, &e.Method, &e.Call, &e.Limit} {
+		if mask&(hasPlan<<i) != 0 {
 			*s = d.string()
 		}
 	}
@@ -102,7 +121,11 @@ func (d *Decoder) next() {
 	if mask&hasCosts != 0 {
 		e.CU, e.Reserved, e.Throughput = r.Varint(), r.Varint(), r.Varint()
 	}
-	e.RequestID, e.IP, e.Person = d.hash(mask&hasRequestID), d.hash(mask&hasIP), d.hash(mask&hasPerson)
+	e.RequestID = d.hash(mask & hasRequestID)
+	if mask&hasIP != 0 || d.version == 1 {
+		e.IP = d.hash(mask & hasIP)
+	}
+	e.Person = d.hash(mask & hasPerson)
 
 	e.Shadow, e.Subjects, e.Fields = nil, nil, nil
 	if mask&hasShadow != 0 {
@@ -125,13 +148,61 @@ func (d *Decoder) next() {
 	}
 }
 
-func (d *Decoder) string() string {
-	n := len(d.r.Bytes())
-	if n > MaxText {
+func (d *Decoder) mask() uint16 {
+	if d.version == 1 {
+		return uint16(d.r.Byte()) | uint16(d.r.Byte())<<8
+	}
+	mask := d.r.Uvarint()
+	if mask > math.MaxUint16 {
+		d.r.Fail(wire.ErrMalformed)
+	}
+	return uint16(mask)
+}
+
+func (d *Decoder) account(before string) string {
+	if d.version == 1 {
+		return d.string()
+	}
+	shared := int(d.r.Byte())
+	if shared > min(len(before), maxShared) {
 		d.r.Fail(wire.ErrMalformed)
 		return ""
 	}
-	return d.text[d.r.Offset()-n : d.r.Offset()]
+	return d.join(before[:shared], d.r.Bytes())
+}
+
+func (d *Decoder) keyID() string {
+	if d.version == 1 {
+		return d.string()
+	}
+	if size := d.r.Uvarint(); size > 0 {
+		return d.join("", d.r.Take(size-1))
+	}
+	var text [keyid.TextSize]byte
+	if packed := d.r.Take(uint64(len(keyid.ID{}))); !d.checking {
+		(*keyid.ID)(packed).Append(text[:0])
+	}
+	return d.join("", text[:])
+}
+
+func (d *Decoder) string() string { return d.join("", d.r.Bytes()) }
+
+// standIn gives the checking pass strings of the right length.
+var standIn = strings.Repeat("?", MaxText)
+
+func (d *Decoder) join(start string, rest []byte) string {
+	n := len(start) + len(rest)
+	switch {
+	case n > MaxText:
+		d.r.Fail(wire.ErrMalformed)
+		return ""
+	case d.checking:
+		d.textSize += n
+		return standIn[:n]
+	}
+	d.text.WriteString(start)
+	d.text.Write(rest)
+	return d.text.String()[d.text.Len()-n:]
 }
 
 func (d *Decoder) hash(present uint16) uint64 {

@@ -4,7 +4,9 @@ import (
 	"encoding/binary"
 	"time"
 	"unicode/utf8"
+	"unsafe"
 
+	"github.com/weirmeter/weir/internal/keyid"
 	"github.com/weirmeter/weir/internal/wire"
 )
 
@@ -16,8 +18,8 @@ const (
 	MaxItems = 32
 )
 
-// An encoded event starts with a mask of the parts that follow. A string, the verdict or the costs are left out when
-// they are those of the event before; the other parts when they are zero.
+// An encoded event starts with a mask of the parts that follow. A string, the verdict, the costs or the address are left
+// out when they are those of the event before; the other parts when they are zero.
 const (
 	hasAccount uint16 = 1 << iota
 	hasKeyID
@@ -37,8 +39,9 @@ const (
 	// startsRun makes the event before a zero Event, so that runs encoded apart can be joined.
 	startsRun
 
-	textParts     = 7
-	minEventBytes = 4
+	minEventBytes = 3
+	// maxShared is the most bytes that an account takes from the start of the one before.
+	maxShared = 8
 )
 
 // A run is events encoded one after another. The zero value is empty.
@@ -46,26 +49,13 @@ type run struct {
 	buf   []byte
 	count int
 
-	// The event before. Its strings are places in buf, so nothing of a caller's is retained.
-	text    [textParts]span
-	time    int64
-	verdict verdict
-	costs   costs
-}
-
-// A span is where a string lies in a run.
-type span struct{ from, size int }
-
-func (p *span) holds(b []byte, s string) bool {
-	return len(s) == p.size && (s == "" || s == string(b[p.from:p.from+len(s)]))
-}
-
-// append encodes s and moves the span to it.
-func (p *span) append(b []byte, s string) []byte {
-	s = clip(s)
-	b = wire.AppendString(b, s)
-	*p = span{len(b) - len(s), len(s)}
-	return b
+	// The event before.
+	account, keyID string
+	labels         [5]string
+	time           int64
+	verdict        verdict
+	costs          costs
+	ip             uint64
 }
 
 type verdict struct {
@@ -79,95 +69,124 @@ type costs struct{ cu, reserved, throughput int64 }
 func (r *run) reset() { *r = run{buf: r.buf[:0]} }
 
 func (r *run) add(e *Event) {
-	var mask uint16
-	if r.count == 0 {
-		mask = startsRun
-	}
-	start := len(r.buf)
-	b := append(r.buf, 0, 0)
+	mask := r.changes(e)
+	b := binary.AppendUvarint(r.buf, uint64(mask))
 	b = binary.AppendVarint(b, e.Time-r.time)
 	b = binary.AppendVarint(b, int64(e.Duration/time.Microsecond))
-	r.time = e.Time
-
-	// Unrolled, because a loop over the strings is measurably slower.
-	if last := &r.text[0]; !last.holds(b, e.Account) {
-		b, mask = last.append(b, e.Account), mask|hasAccount
+	if mask&hasAccount != 0 {
+		b, r.account = appendAccount(b, e.Account, r.account), e.Account
 	}
-	if last := &r.text[1]; !last.holds(b, e.KeyID) {
-		b, mask = last.append(b, e.KeyID), mask|hasKeyID
+	if mask&hasKeyID != 0 {
+		b, r.keyID = appendKeyID(b, e.KeyID), e.KeyID
 	}
-	if last := &r.text[2]; !last.holds(b, e.Plan) {
-		b, mask = last.append(b, e.Plan), mask|hasPlan
+	if mask&^(hasAccount|hasKeyID) != 0 {
+		b = r.appendRest(b, mask, e)
 	}
-	if last := &r.text[3]; !last.holds(b, e.Route) {
-		b, mask = last.append(b, e.Route), mask|hasRoute
-	}
-	if last := &r.text[4]; !last.holds(b, e.Method) {
-		b, mask = last.append(b, e.Method), mask|hasMethod
-	}
-	if last := &r.text[5]; !last.holds(b, e.Call) {
-		b, mask = last.append(b, e.Call), mask|hasCall
-	}
-	if last := &r.text[6]; !last.holds(b, e.Limit) {
-		b, mask = last.append(b, e.Limit), mask|hasLimit
-	}
-	if v := (verdict{e.Status, e.Outcome, e.Billed}); v != r.verdict {
-		mask |= hasVerdict
-		r.verdict = v
-		packed := uint64(v.outcome) << 1
-		if v.billed {
-			packed |= 1
-		}
-		b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(v.status)), packed)
-	}
-	if c := (costs{e.CU, e.Reserved, e.Throughput}); c != r.costs {
-		mask |= hasCosts
-		r.costs = c
-		b = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(b, c.cu), c.reserved), c.throughput)
-	}
-	if e.RequestID != 0 {
-		mask |= hasRequestID
-		b = binary.LittleEndian.AppendUint64(b, e.RequestID)
-	}
-	if e.IP != 0 {
-		mask |= hasIP
-		b = binary.LittleEndian.AppendUint64(b, e.IP)
-	}
-	if e.Person != 0 {
-		mask |= hasPerson
-		b = binary.LittleEndian.AppendUint64(b, e.Person)
-	}
-	if len(e.Shadow)|len(e.Subjects)|len(e.Fields) != 0 {
-		b, mask = appendLists(b, mask, e)
-	}
-	binary.LittleEndian.PutUint16(b[start:], mask)
-	r.buf = b
+	r.buf, r.time = b, e.Time
 	r.count++
 }
 
-func appendLists(b []byte, mask uint16, e *Event) ([]byte, uint16) {
+// changes returns the event's mask.
+func (r *run) changes(e *Event) uint16 {
+	return part(startsRun, r.count == 0) |
+		part(hasAccount, differs(e.Account, r.account)) |
+		part(hasKeyID, differs(e.KeyID, r.keyID)) |
+		part(hasPlan, differs(e.Plan, r.labels[0])) |
+		part(hasRoute, differs(e.Route, r.labels[1])) |
+		part(hasMethod, differs(e.Method, r.labels[2])) |
+		part(hasCall, differs(e.Call, r.labels[3])) |
+		part(hasLimit, differs(e.Limit, r.labels[4])) |
+		part(hasVerdict, verdict{e.Status, e.Outcome, e.Billed} != r.verdict) |
+		part(hasCosts, costs{e.CU, e.Reserved, e.Throughput} != r.costs) |
+		part(hasRequestID, e.RequestID != 0) |
+		part(hasIP, e.IP != r.ip) |
+		part(hasPerson, e.Person != 0) |
+		part(hasShadow, len(e.Shadow) > 0) |
+		part(hasSubjects, len(e.Subjects) > 0) |
+		part(hasFields, len(e.Fields) > 0)
+}
+
+func part(bit uint16, present bool) uint16 {
+	if present {
+		return bit
+	}
+	return 0
+}
+
+// differs is a != b, without a call for two copies of one string.
+func differs(a, b string) bool {
+	return len(a) != len(b) || unsafe.StringData(a) != unsafe.StringData(b) && a != b
+}
+
+// appendAccount leaves out the start that ids mostly share, such as "acct_".
+func appendAccount(b []byte, account, before string) []byte {
+	account, shared := clip(account), 0
+	for most := min(len(account), len(before), maxShared); shared < most && account[shared] == before[shared]; {
+		shared++
+	}
+	return wire.AppendString(append(b, byte(shared)), account[shared:])
+}
+
+// appendKeyID writes 0 and the bytes of a registered key's id, or any other text behind one more than its length.
+func appendKeyID(b []byte, id string) []byte {
+	var room [1 + len(keyid.ID{})]byte
+	if packed := append(b, room[:]...); (*keyid.ID)(packed[len(b)+1:]).Parse(id) {
+		return packed
+	}
+	id = clip(id)
+	return append(binary.AppendUvarint(b, uint64(len(id)+1)), id...)
+}
+
+// appendRest encodes the parts after the key's id.
+func (r *run) appendRest(b []byte, mask uint16, e *Event) []byte {
+	for i, label := range &[...]*string{&e.Plan, &e.Route, &e.Method, &e.Call, &e.Limit} {
+		if mask&(hasPlan<<i) != 0 {
+			b, r.labels[i] = wire.AppendString(b, clip(*label)), *label
+		}
+	}
+	if mask&hasVerdict != 0 {
+		r.verdict = verdict{e.Status, e.Outcome, e.Billed}
+		b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(e.Status)), uint64(e.Outcome)<<1|uint64(part(1, e.Billed)))
+	}
+	if mask&hasCosts != 0 {
+		r.costs = costs{e.CU, e.Reserved, e.Throughput}
+		b = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(b, e.CU), e.Reserved), e.Throughput)
+	}
+	if mask&hasRequestID != 0 {
+		b = binary.LittleEndian.AppendUint64(b, e.RequestID)
+	}
+	if mask&hasIP != 0 {
+		b, r.ip = binary.LittleEndian.AppendUint64(b, e.IP), e.IP
+	}
+	if mask&hasPerson != 0 {
+		b = binary.LittleEndian.AppendUint64(b, e.Person)
+	}
+	if mask&(hasShadow|hasSubjects|hasFields) != 0 {
+		b = appendLists(b, e)
+	}
+	return b
+}
+
+func appendLists(b []byte, e *Event) []byte {
 	if n := min(len(e.Shadow), MaxItems); n > 0 {
-		mask |= hasShadow
 		b = append(b, byte(n))
 		for _, name := range e.Shadow[:n] {
 			b = wire.AppendString(b, clip(name))
 		}
 	}
 	if n := min(len(e.Subjects), MaxItems); n > 0 {
-		mask |= hasSubjects
 		b = append(b, byte(n))
 		for _, s := range e.Subjects[:n] {
 			b = binary.LittleEndian.AppendUint64(wire.AppendString(b, clip(s.By)), s.Hash)
 		}
 	}
 	if n := min(len(e.Fields), MaxItems); n > 0 {
-		mask |= hasFields
 		b = append(b, byte(n))
 		for _, f := range e.Fields[:n] {
 			b = wire.AppendString(wire.AppendString(b, clip(f.Name)), clip(f.Value))
 		}
 	}
-	return b, mask
+	return b
 }
 
 func clip(s string) string {
