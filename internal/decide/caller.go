@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -8,79 +9,75 @@ import (
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/pkg/meter"
-	"github.com/weirmeter/weir/pkg/policy"
 )
 
 // An Identity is a caller that the application, not the registry, vouches for.
 type Identity struct{ Account, Plan, KeyID, Person string }
 
 // A caller is an identity with its limits compiled. It holds no use, only the way to counters, so dropping one changes
-// no verdict. With many keys a request's time goes in fetching memory, so all that most requests read is in one piece.
-// That piece is four cache lines, and each has a field that finding the caller checks, so that they are fetched at once.
+// no verdict. With many keys a request's time goes in fetching memory, so what most requests read of a caller is its
+// first two cache lines, which end with the first of its counters.
 type caller struct {
+	// ids is the account and then the key's id. It lies in text, if it fits.
+	ids         string
+	accountSize uint16
+	text        [46]byte
+
 	// proof is a second hash of the secret, or 0 for a caller that came with no secret.
-	proof     uint64
-	lastPeer  peerMemo
-	limits    []boundLimit // the plan's
-	calendar  *meter.Calendar
-	readsBody bool
-	prepaid   bool // credits is not empty
-
-	rules *Rules
-	text  [56]byte // backs Account and KeyID, if they fit
-
-	expires meter.Time // of a rotated key, or 0
-	Identity
-
+	proof   uint64
 	checked atomic.Uint64 // one more than accounts.Retired, when the account was last seen to be current
-	room    [2]boundLimit // backs limits, if they fit
+	expires meter.Time    // of a rotated key, or 0
+	*terms
+	lastPeer peerMemo
+	counters [4]ownCounter // by the index of limits; more has the rest
 
-	account    *accounts.Account // nil if not registered
-	hashes     charges.Caller
-	routeRules map[*policy.Limit]*meter.Limit // only those with an override
-	credits    charges.Credits
+	more     []ownCounter
+	calendar *meter.Calendar
+	account  *accounts.Account // nil if not registered
+	hashes   charges.Caller
+	_        [24]byte // makes a size that the allocator aligns to a pair of lines
 }
 
-// A boundLimit is a limit as it applies to one caller.
-type boundLimit struct {
-	*policy.Limit
-	rule *meter.Limit
-	// counter is 0 if it depends on the request.
-	counter meter.CounterID
-	handle  meter.Handle
+// An ownCounter is the way to a caller's counter for one of its plan's limits.
+type ownCounter struct {
+	// id is 0 if it depends on the request.
+	id     meter.CounterID
+	handle meter.Handle
+}
+
+func (c *caller) counter(i int) *ownCounter {
+	if i < len(c.counters) {
+		return &c.counters[i]
+	}
+	return &c.more[i-len(c.counters)]
+}
+
+func (c *caller) names() (account, keyID string) { return c.ids[:c.accountSize], c.ids[c.accountSize:] }
+
+func (c *caller) identity() Identity {
+	account, keyID := c.names()
+	return Identity{account, c.plan, keyID, c.person}
 }
 
 // bind compiles a caller, or returns nil if its plan is not in the policy. Per-key limits count by subject.
 func (r *Rules) bind(id Identity, subject string, account *accounts.Account) *caller {
-	c := &caller{rules: r, account: account, Identity: id}
+	c := &caller{account: account, accountSize: uint16(len(id.Account)), hashes: r.Caller(id.Account, subject)}
 	var overrides map[string]int64
 	if account != nil {
-		c.calendar, overrides = account.Calendar, account.Overrides
-		if id.Plan == "" {
-			c.Plan = account.Plan
-		}
+		c.calendar, overrides, id.Plan = account.Calendar, account.Overrides, cmp.Or(id.Plan, account.Plan)
 	}
-	plan := r.Plans[c.Plan]
-	if plan == nil {
+	if c.terms = r.plans[id.Plan]; c.terms == nil {
 		return nil
 	}
-	text := append(append(c.text[:0], id.Account...), id.KeyID...)
-	ids := unsafe.String(unsafe.SliceData(text), len(text))
-	c.Account, c.KeyID, c.Plan, c.readsBody = ids[:len(id.Account)], ids[len(id.Account):], plan.Name, plan.ReadsBody
-	c.hashes = r.Caller(id.Account, subject)
-	c.limits = c.room[:0]
-	for _, l := range plan.Limits {
-		counter, _ := r.Counter(l, c.hashes, nil)
-		c.limits = append(c.limits, boundLimit{Limit: l, rule: r.Rule(l, overrides), counter: counter})
+	if credits := r.CreditsOf(id.Plan, c.hashes, account.PursesAt(time.Time{})); len(credits)+len(overrides)+len(id.Person) > 0 {
+		c.terms = r.termsOf(r.Plans[id.Plan], overrides)
+		c.credits, c.person = credits, id.Person
 	}
-	c.credits = r.CreditsOf(plan.Name, c.hashes, account.PursesAt(time.Time{}))
-	if c.prepaid = len(c.credits) > 0; len(overrides) > 0 {
-		c.routeRules = map[*policy.Limit]*meter.Limit{}
-		for _, l := range r.Limits {
-			if rule := r.Rule(l, overrides); rule != &l.Rule {
-				c.routeRules[l] = rule
-			}
-		}
+	text := append(append(c.text[:0], id.Account...), id.KeyID...)
+	c.ids = unsafe.String(unsafe.SliceData(text), len(text))
+	c.more = make([]ownCounter, max(len(c.limits)-len(c.counters), 0))
+	for i, l := range c.limits {
+		c.counter(i).id, _ = r.Counter(l.Limit, c.hashes, nil)
 	}
 	return c
 }

@@ -58,7 +58,8 @@ type state struct {
 	located  bool // event.IP is set
 	caller   *caller
 	person   string
-	quote    policy.Quote
+	cost     policy.Cost // as quoted
+	bearer   bool        // the key is in Authorization
 	event    events.Event
 	refusing int // the claim with the longest wait
 	response *Response
@@ -73,8 +74,10 @@ func (c *Check) RouteAs(method string) *problem.Problem {
 	if c.Rules, _ = c.d.Rules(); c.Rules == nil {
 		return noPolicy
 	}
-	var err error
-	if c.Match, err = c.Rules.Match(method, c.Host, c.URL); err != nil {
+	if c.Match.Route != nil {
+		c.Match = policy.Match{}
+	}
+	if err := c.Rules.MatchInto(&c.Match, method, c.Host, c.URL); err != nil {
 		return unreadable(err)
 	}
 	c.event.Route = c.Match.Route.Pattern

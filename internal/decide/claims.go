@@ -12,52 +12,63 @@ import (
 
 // claim makes a claim on each limit: the route's, then the plan's. After an error, it has those that came before.
 func (c *Check) claim(body []byte) error {
-	c.event.Call, c.event.Reserved, c.event.Throughput = c.quote.Call, c.quote.CU, c.quote.Throughput
-	if err := c.findPerson(); err != nil {
-		return err
-	}
-	for _, l := range c.Match.Limits {
-		if err := c.claimOne(l, cmp.Or(c.caller.routeRules[l], &l.Rule), 0, nil, body); err != nil {
+	c.event.Reserved, c.event.Throughput = c.cost.CU, c.cost.Throughput
+	if c.person != "" || len(c.Rules.Identify.Person) > 0 {
+		if err := c.findPerson(); err != nil {
 			return err
 		}
 	}
-	for i := range c.caller.limits {
-		l := &c.caller.limits[i]
-		if err := c.claimOne(l.Limit, l.rule, l.counter, &l.handle, body); err != nil {
+	who := c.caller
+	for _, l := range c.Match.Limits {
+		if err := c.claimNamed(l, cmp.Or(who.routeRules[l], &l.Rule), body); err != nil {
+			return err
+		}
+	}
+	for i, l := range who.limits {
+		if own := who.counter(i); own.id != 0 {
+			c.addClaim(l.Limit, l.rule, own.id, &own.handle)
+		} else if err := c.claimNamed(l.Limit, l.rule, body); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// claimOne works out the counter from the request if it is given as 0.
-func (c *Check) claimOne(l *policy.Limit, rule *meter.Limit, counter meter.CounterID, handle *meter.Handle, body []byte) error {
-	if c.OnSocket && rule.Kind == meter.Concurrent {
+// claimNamed makes a claim on the counter that the request names.
+func (c *Check) claimNamed(l *policy.Limit, rule *meter.Limit, body []byte) error {
+	if c.skips(rule) {
 		return nil
 	}
-	if counter == 0 {
-		for _, by := range l.By {
-			if err := c.note(by, body); err != nil {
-				return err
-			}
+	for i := range l.By {
+		if err := c.note(&l.By[i], body); err != nil {
+			return err
 		}
-		c.event.Subjects, handle = c.subjects, nil
-		counter, _ = c.Rules.Counter(l, c.caller.hashes, &c.event)
-		if c.d.turnsAway(c.now, l, counter) {
-			if rule.Shadow { // it may refuse nothing, so it misses this subject
-				return nil
-			}
-			return errCrowded
-		}
+	}
+	c.event.Subjects = c.subjects
+	switch counter, _ := c.Rules.Counter(l, c.caller.hashes, &c.event); {
+	case !c.d.turnsAway(c.now, l, counter):
+		c.addClaim(l, rule, counter, nil)
+	case !rule.Shadow: // which may refuse nothing, so it misses this subject
+		return errCrowded
+	}
+	return nil
+}
+
+func (c *Check) skips(rule *meter.Limit) bool { return c.OnSocket && rule.Kind == meter.Concurrent }
+
+func (c *Check) addClaim(l *policy.Limit, rule *meter.Limit, counter meter.CounterID, handle *meter.Handle) {
+	if c.skips(rule) {
+		return
 	}
 	c.limits, c.claims = append(c.limits, l), append(c.claims, meter.Claim{})
 	cl := &c.claims[len(c.claims)-1]
-	cl.Limit, cl.Counter, cl.Handle, cl.Cost, cl.Calendar = rule, counter, handle, l.Amount(c.quote.Cost), c.caller.calendar
-	return nil
+	if cl.Limit, cl.Counter, cl.Handle, cl.Cost = rule, counter, handle, l.Amount(c.cost); rule.Kind.IsQuota() {
+		cl.Calendar = c.caller.calendar
+	}
 }
 
 // note puts in the event the hash of what a limit counts by.
-func (c *Check) note(by policy.Source, body []byte) (err error) {
+func (c *Check) note(by *policy.Source, body []byte) (err error) {
 	switch by.Kind {
 	case policy.IP:
 		c.clientHash()
@@ -100,8 +111,7 @@ func (c *Check) Limits(yield func(*policy.Limit) bool) {
 			return
 		}
 	}
-	for i := range c.caller.limits {
-		l := &c.caller.limits[i]
+	for _, l := range c.caller.limits {
 		if !yield(l.Limit) {
 			return
 		}

@@ -47,8 +47,8 @@ func (c *Check) identified(who *caller, p *problem.Problem) *problem.Problem {
 		}
 		who = &c.Rules.anonymous
 	}
-	c.caller, c.person = who, who.Person
-	c.event.Account, c.event.KeyID, c.event.Plan = who.Account, who.KeyID, who.Plan
+	c.caller, c.person, c.event.Plan = who, who.person, who.plan
+	c.event.Account, c.event.KeyID = who.names()
 	if c.ReadsBody() {
 		c.phase.Store(idle) // Close must not wait for a slow client
 	}
@@ -126,7 +126,7 @@ func (c *Check) findNamed(id Identity) (*caller, *problem.Problem) {
 		want.Plan = account.Plan
 	}
 	if who := cache.find(slot, func(who *caller) bool {
-		return who.proof == 0 && who.Identity == want && who.account == account && who.fresh(c.Rules, c.now)
+		return who.proof == 0 && who.identity() == want && who.account == account && who.fresh(c.Rules, c.now)
 	}); who != nil {
 		return who, nil
 	}

@@ -2,6 +2,8 @@ package decide
 
 import (
 	"errors"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/weirmeter/weir/internal/problem"
@@ -10,13 +12,15 @@ import (
 
 // Key returns the secret in the first of the policy's places that has one, or "".
 func (c *Check) Key() (secret string, p *problem.Problem) {
-	for _, source := range c.Rules.Identify.Key {
+	for i := range c.Rules.Identify.Key {
+		source := &c.Rules.Identify.Key[i]
 		value, err := c.text(source)
 		switch {
 		case err != nil:
 			return "", unreadable(err)
 		case value == "" || value == secret:
 		case !c.Rules.Identify.Forward:
+			c.bearer = source.Kind == policy.Bearer
 			return value, nil
 		case secret != "": // the upstream might serve the one that was not charged
 			return "", unreadable(errors.New("the request has two different API keys"))
@@ -49,22 +53,19 @@ func (c *Check) StripKey() (queryChanged bool) {
 				delete(c.Header, source.Name)
 			}
 		case policy.Bearer:
-			for _, value := range c.Header["Authorization"] {
-				if bearerToken(value) != "" {
-					delete(c.Header, "Authorization")
-				}
+			if c.bearer || slices.ContainsFunc(c.Header["Authorization"], func(value string) bool { return bearerToken(value) != "" }) {
+				delete(c.Header, "Authorization")
 			}
 		case policy.Query:
-			var kept []string
-			for piece := range strings.SplitSeq(c.URL.RawQuery, "&") {
-				if hasParameter(piece, source.Name) {
-					queryChanged = true
-				} else {
-					kept = append(kept, piece)
-				}
-			}
-			c.URL.RawQuery = strings.Join(kept, "&")
+			queryChanged = stripParameter(c.URL, source.Name) || queryChanged
 		}
 	}
 	return queryChanged
+}
+
+func stripParameter(u *url.URL, name string) (changed bool) {
+	pieces := strings.Split(u.RawQuery, "&")
+	kept := slices.DeleteFunc(pieces, func(piece string) bool { return hasParameter(piece, name) })
+	u.RawQuery = strings.Join(kept, "&")
+	return len(kept) < len(pieces)
 }

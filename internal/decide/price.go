@@ -21,23 +21,29 @@ type Pricing struct {
 
 // Price works out what the request asks of each limit. It needs the body only if ReadsBody, and does not keep it.
 func (c *Check) Price(body []byte, pricing Pricing) *problem.Problem {
-	var err error
-	if c.quote, err = c.Match.Quote(body); err != nil {
-		return unreadable(err)
+	cost, flat := c.Match.Flat()
+	calls := 1
+	if !flat {
+		quote, err := c.Match.Quote(body)
+		if err != nil {
+			return unreadable(err)
+		}
+		cost, calls, c.event.Call = quote.Cost, quote.Calls, quote.Call
 	}
 	if pricing.HasCU {
-		c.quote.Cost = policy.Cost{CU: pricing.CU, Throughput: pricing.CU}
+		cost = policy.Cost{CU: pricing.CU, Throughput: pricing.CU}
 	}
+	c.cost = cost
 	if n := pricing.Times; n > 1 {
-		if uint64(max(c.quote.CU, c.quote.Throughput)) > meter.MaxAmount/n {
+		if uint64(max(cost.CU, cost.Throughput)) > meter.MaxAmount/n {
 			return unreadable(fmt.Errorf("%d hits cost more than %d CU", n, int64(meter.MaxAmount)))
 		}
-		c.quote.Cost = policy.Cost{CU: c.quote.CU * int64(n), Throughput: c.quote.Throughput * int64(n)}
+		c.cost = policy.Cost{CU: cost.CU * int64(n), Throughput: cost.Throughput * int64(n)}
 	}
 	if err := c.claim(body); err != nil {
 		return unreadable(err)
 	}
-	if c.quote.Calls > 1 {
+	if calls > 1 {
 		return c.checkBatch()
 	}
 	return nil

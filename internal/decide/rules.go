@@ -26,13 +26,20 @@ type edition struct {
 type Rules struct {
 	*charges.Rules
 	// headers maps the headers that are read to true, and their spellings with - for _ to false.
-	headers     map[string]bool
+	headers map[string]bool
+	// headerSizes has a bit for the length of each, modulo 64.
+	headerSizes uint64
 	underscores bool // in some header that is read
+	plans       map[string]*terms
 	anonymous   caller
 }
 
 func compile(p *policy.Policy, secret []byte) *Rules {
-	r := &Rules{Rules: charges.Compile(p, secret), headers: map[string]bool{}}
+	r := &Rules{Rules: charges.Compile(p, secret), headers: map[string]bool{}, plans: map[string]*terms{}}
+	r.anonymous.terms = new(terms)
+	for name, plan := range p.Plans {
+		r.plans[name] = r.termsOf(plan, nil)
+	}
 	sources := slices.Concat(p.Identify.Key, p.Identify.Person)
 	for _, l := range p.Limits {
 		sources = append(sources, l.By...)
@@ -40,6 +47,7 @@ func compile(p *policy.Policy, secret []byte) *Rules {
 	for _, s := range sources {
 		if s.Kind == policy.Header {
 			r.headers[s.Name] = true
+			r.headerSizes |= 1 << (len(s.Name) % 64)
 			if dashed := dashed(s.Name); !r.headers[dashed] {
 				r.headers[dashed], r.underscores = false, true
 			}
@@ -55,6 +63,10 @@ func (r *Rules) ReadsHeader(name string) bool { return r.headers[name] }
 
 // Mimics reports whether the header is not one that a decision depends on, but is so to a server that reads _ as -.
 func (r *Rules) Mimics(name string) bool {
+	return r.headerSizes&(1<<(uint(len(name))%64)) != 0 && r.mimics(name)
+}
+
+func (r *Rules) mimics(name string) bool {
 	if !r.underscores && strings.IndexByte(name, '_') < 0 {
 		return false
 	}

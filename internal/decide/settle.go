@@ -67,7 +67,7 @@ func (c *Check) Finish() {
 func (c *Check) settle() {
 	status := cmp.Or(c.response.Status(), StatusAbandoned)
 	billed := c.caller != nil && !c.Rules.Unbilled.Has(status)
-	final := c.quote.Cost
+	final := c.cost
 	if cost := c.response.cost.Load(); cost != nil {
 		if cost.err != nil {
 			c.totals.badCosts.Add(1)

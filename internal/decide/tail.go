@@ -69,7 +69,7 @@ func (t *Tail) Finish() {
 	if latest == t.recorded {
 		return
 	}
-	extra, paid, news := *latest, c.quote.CU, len(latest.Fields) > 0 || latest.err != nil
+	extra, paid, news := *latest, c.cost.CU, len(latest.Fields) > 0 || latest.err != nil
 	if before := t.recorded; before != nil {
 		if before.HasCU {
 			paid = before.CU
@@ -85,7 +85,7 @@ func (t *Tail) Finish() {
 		return
 	}
 	c.event.Outcome = events.Continued
-	c.quote.Cost, c.event.Reserved, c.event.Throughput, c.shadow = policy.Cost{}, 0, 0, c.shadow[:0]
+	c.cost, c.event.Reserved, c.event.Throughput, c.shadow = policy.Cost{}, 0, 0, c.shadow[:0]
 	c.response = t.with(&extra)
 	c.settle()
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // text reads one value of the request. Upstreams differ on which of several values counts, so they must agree.
-func (c *Check) text(source policy.Source) (string, error) {
+func (c *Check) text(source *policy.Source) (string, error) {
 	var values []string
 	switch source.Kind {
 	case policy.Path:
@@ -67,8 +67,8 @@ func queryValue(query, name string) (value string, err error) {
 }
 
 func (c *Check) findPerson() (err error) {
-	for _, source := range c.Rules.Identify.Person {
-		if c.person == "" && err == nil && (source.Kind != policy.Header || c.Rules.TrustedProxies.Contains(c.peerAddr())) {
+	for i := range c.Rules.Identify.Person {
+		if source := &c.Rules.Identify.Person[i]; c.person == "" && err == nil && (source.Kind != policy.Header || c.Rules.TrustedProxies.Contains(c.peerAddr())) {
 			c.person, err = c.text(source)
 		}
 	}

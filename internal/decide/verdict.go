@@ -26,7 +26,7 @@ func (c *Check) Admit() (admitted bool, p *problem.Problem) {
 		c.now = cfg.Clock.Now()
 	}
 	var decision meter.Decision
-	if c.caller != nil && c.caller.prepaid {
+	if c.caller != nil && len(c.caller.credits) > 0 {
 		decision = c.pay()
 	} else if decision = cfg.Edge.Admit(c.now, c.claims); decision.Verdict == meter.Pending {
 		decision = c.await()
@@ -54,7 +54,7 @@ func (c *Check) Admit() (admitted bool, p *problem.Problem) {
 // pay decides the request of a caller with credits, which can wait for a lease of its quota and then for one of those.
 func (c *Check) pay() meter.Decision {
 	payment := charges.Payment{Claims: c.claims, Limits: c.limits}
-	decision, paid := payment.Admit(c.caller.credits, c.quote.Cost, func(claims []meter.Claim) meter.Decision {
+	decision, paid := payment.Admit(c.caller.credits, c.cost, func(claims []meter.Claim) meter.Decision {
 		c.claims = claims
 		if decision := c.d.cfg.Edge.Admit(c.now, claims); decision.Verdict != meter.Pending {
 			return decision

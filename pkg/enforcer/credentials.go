@@ -19,10 +19,10 @@ type credentials struct {
 	failure  *problem.Problem
 }
 
-func (e *Enforcer) credentials(c *decide.Check, r *http.Request) (who credentials, p *problem.Problem) {
+func (who *credentials) read(e *Enforcer, c *decide.Check, r *http.Request) (p *problem.Problem) {
 	if e.identify == nil {
 		who.secret, p = c.Key()
-		return who, p
+		return p
 	}
 	switch id, err := e.identify(r); {
 	case errors.Is(err, ErrUnavailable):
@@ -32,7 +32,7 @@ func (e *Enforcer) credentials(c *decide.Check, r *http.Request) (who credential
 	default:
 		who.identity, who.named = id, true
 	}
-	return who, nil
+	return nil
 }
 
 func (who *credentials) present(ctx context.Context, c *decide.Check) *problem.Problem {

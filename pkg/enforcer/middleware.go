@@ -80,8 +80,8 @@ func (e *Enforcer) check(c *decide.Check, w *writer, r *http.Request) (admitted 
 		return c.Admit()
 	}
 
-	who, p := e.credentials(c, r)
-	if p == nil {
+	var who credentials
+	if p = who.read(e, c, r); p == nil {
 		p = who.present(r.Context(), c)
 	}
 	var body []byte

@@ -29,8 +29,10 @@ func (e *Edge) Changed() []Record {
 			id := s.outbox[j].Counter
 			if c := s.counters.get(id); c != nil && !seen[id] {
 				seen[id] = true
+				c.Lock()
 				e.flushRunLocked(id, c)
 				use := c.clone()
+				c.Unlock()
 				use.Open = 0 // requests in flight end with the process
 				records = append(records, Record{Counter: id, Expires: use.end(c.limit), Limit: *c.limit, Use: use})
 			}
@@ -48,7 +50,10 @@ func (e *Edge) Restore(now Time, records []Record) {
 		r.Use.rebase(&r.Limit, now)
 		s := e.table.shard(r.Counter)
 		s.Lock()
-		*s.counterLocked(r.Counter, nil) = counter{Use: r.Use, limit: limits.Intern(r.Limit)}
+		c := s.counterLocked(r.Counter, nil)
+		c.Lock()
+		c.reset(limits.Intern(r.Limit), r.Use)
+		c.Unlock()
 		s.Unlock()
 	}
 }

@@ -22,7 +22,7 @@ type Claim struct {
 	// in flight, it is a second away.
 	Reset Time
 
-	counter        *counter // valid only while its shard is locked
+	counter        *counter // valid only while it or its shard is locked
 	charged, inRun bool
 	expiry         Time // of the slot that was charged
 	term           Time // of the lease that was spent, if any

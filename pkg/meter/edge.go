@@ -18,8 +18,8 @@ type EdgeConfig struct {
 	Wake func()
 }
 
-// An Edge decides requests from its own memory. It is safe for concurrent use. A decision locks only the shards of
-// its counters.
+// An Edge decides requests from its own memory. It is safe for concurrent use. A decision locks only its counters
+// and, unless they are all in runs, their shards.
 type Edge struct {
 	table table
 	cfg   EdgeConfig
@@ -51,6 +51,9 @@ func NewEdge(cfg EdgeConfig) *Edge {
 // Admit charges all of the claims or none, and fills in their answers. Their counters must be distinct.
 // It does not allocate once the counters exist.
 func (e *Edge) Admit(now Time, claims []Claim) Decision {
+	if at, joined := e.joinRuns(now, claims); joined {
+		return Decision{Admitted, at}
+	}
 	set := e.table.lock(claims)
 	d := e.decideLocked(now, claims, false)
 	e.table.unlock(set)
@@ -65,10 +68,10 @@ func (e *Edge) decideLocked(now Time, claims []Claim, waited bool) Decision {
 	d := Decision{Verdict: Admitted, At: now}
 	for i := range claims {
 		cl := &claims[i]
-		cl.counter = e.table.findLocked(cl)
-		if c := cl.counter; c.At > d.At && !c.stuckAhead(now) {
-			d.At = c.At
+		if cl.counter = e.table.findLocked(cl); !repeats(claims, i) {
+			cl.counter.Lock()
 		}
+		d.At = max(d.At, cl.counter.floor(now))
 	}
 	leased := false
 	for i := range claims {
@@ -98,13 +101,32 @@ func (e *Edge) decideLocked(now Time, claims []Claim, waited bool) Decision {
 		}
 		cl.describe()
 	}
+	for i := range claims {
+		if !repeats(claims, i) {
+			claims[i].counter.Unlock()
+		}
+	}
 	return d
 }
 
-// stuckAhead reports whether the counter is a quota's that was last used under a clock far ahead. It waits there for its
-// period to end, and must not take the request's other counters with it, or their time would stand still too.
-func (c *counter) stuckAhead(now Time) bool {
-	return c.At.Sub(now) > maxSkew && c.limit.Kind.IsQuota()
+// repeats reports whether an earlier claim has the same counter. That is the caller's fault, but must not hang the edge.
+func repeats(claims []Claim, i int) bool {
+	for j := range i {
+		if claims[j].Counter == claims[i].Counter {
+			return true
+		}
+	}
+	return false
+}
+
+// floor returns the earliest instant of a decision that involves the counter. A quota that was last used under a clock
+// far ahead waits there for its period to end, and must not take the request's other counters with it, or their time would
+// stand still too.
+func (c *counter) floor(now Time) Time {
+	if c.At.Sub(now) > maxSkew && c.limit.Kind.IsQuota() {
+		return now
+	}
+	return c.At
 }
 
 func (e *Edge) admitLocked(cl *Claim, at Time) {
@@ -174,7 +196,8 @@ func (e *Edge) Settle(now Time, cl *Claim, amount int64) {
 	}
 	s := e.table.shard(cl.Counter)
 	s.Lock()
-	c := s.counterLocked(cl.Counter, l)
+	c := e.table.findLocked(cl)
+	c.Lock()
 	e.endRunLocked(cl.Counter, c)
 	c.advance(c.limit, now)
 	ch := Charge{Counter: cl.Counter, Limit: l, At: c.At, Amount: amount - cl.Cost, Expiry: cl.expiry}
@@ -190,6 +213,7 @@ func (e *Edge) Settle(now Time, cl *Claim, amount int64) {
 	}
 	c.apply(&ch)
 	e.reportLocked(&ch)
+	c.Unlock()
 	s.Unlock()
 	cl.charged = false
 	e.cfg.Wake()
@@ -201,6 +225,8 @@ func (e *Edge) Peek(now Time, cl *Claim) {
 	s.Lock()
 	defer s.Unlock()
 	cl.counter, cl.inRun = e.table.findLocked(cl), false
+	cl.counter.Lock()
+	defer cl.counter.Unlock()
 	e.endRunLocked(cl.Counter, cl.counter)
 	cl.counter.moveTo(cl, now)
 	cl.describe()

@@ -6,5 +6,10 @@ func (e *Edge) InUse(now Time, id CounterID) bool {
 	s.Lock()
 	defer s.Unlock()
 	c := s.counters.get(id)
-	return c != nil && c.end(c.limit) > now
+	if c == nil {
+		return false
+	}
+	c.Lock()
+	defer c.Unlock()
+	return c.end(c.limit) > now
 }

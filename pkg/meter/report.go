@@ -69,10 +69,12 @@ func (e *Edge) queueEach(pick func(*counter) bool) {
 		s := &e.table[i]
 		s.Lock()
 		for id, c := range s.counters.all {
+			c.Lock()
 			if pick(c) {
 				c.leases.askedAt = 0
 				e.asks.add(id, c.leases)
 			}
+			c.Unlock()
 		}
 		s.Unlock()
 	}
@@ -133,9 +135,11 @@ func (e *Edge) collectAsksLocked(r *Report) bool {
 			s := e.table.shard(id)
 			s.Lock()
 			c := s.counters.get(id)
+			c.Lock()
 			if c.leases.queued = c.report(id, r, e.contact.leaving); c.leases.queued {
 				again = append(again, id)
 			}
+			c.Unlock()
 			s.Unlock()
 		}
 		return nil

@@ -44,9 +44,44 @@ func (e *Edge) beginRun(c *counter, expiry Time) {
 	c.run = run{room: room, until: min(until, c.Slots[0].Expiry), reset: c.Slots[0].Expiry}
 }
 
+// joinRuns admits the claims if each has a handle to a run that takes it. That needs no shard, whose lock would have to
+// come from another core's cache half of the time.
+func (e *Edge) joinRuns(now Time, claims []Claim) (at Time, joined bool) {
+	at, held := now, claims
+	for i := range claims {
+		cl := &claims[i]
+		if cl.counter = nil; cl.Handle != nil {
+			cl.counter = cl.Handle.counter.Load()
+		}
+		if cl.counter == nil || !cl.counter.TryLock() {
+			held = claims[:i]
+			break
+		}
+		at = max(at, cl.counter.floor(now))
+	}
+	joined = len(held) == len(claims)
+	for i := range held {
+		cl := &held[i]
+		joined = joined && cl.counter.takes(cl, at) && !e.enlists(cl)
+	}
+	for i := range held {
+		cl := &held[i]
+		if joined {
+			cl.inRun, cl.term, cl.Refused = true, 0, false
+			e.admitLocked(cl, max(at, cl.counter.At))
+			cl.describe()
+		}
+		cl.counter.Unlock()
+	}
+	return at, joined
+}
+
+// enlists reports whether joining the run puts it on its shard's list.
+func (e *Edge) enlists(cl *Claim) bool { return cl.counter.run.amount == 0 && e.reports(cl.Limit) }
+
 func (e *Edge) joinRunLocked(cl *Claim, at Time) {
 	c := cl.counter
-	if c.run.amount == 0 && e.reports(cl.Limit) {
+	if e.enlists(cl) {
 		if s := e.table.shard(cl.Counter); cl.Limit.Kind.IsQuota() {
 			s.quotaRuns = append(s.quotaRuns, cl.Counter)
 		} else {
@@ -101,7 +136,9 @@ func (e *Edge) Flush() {
 func (e *Edge) flushRunsLocked(s *shard, runs *[]CounterID) {
 	for _, id := range *runs {
 		if c := s.counters.get(id); c != nil {
+			c.Lock()
 			e.flushRunLocked(id, c)
+			c.Unlock()
 		}
 	}
 	*runs = (*runs)[:0]

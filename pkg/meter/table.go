@@ -3,6 +3,7 @@ package meter
 import (
 	"math/bits"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -14,6 +15,8 @@ const (
 
 // A counter is an edge's view of one subject's use of one limit: the last budget, plus its own charges since.
 type counter struct {
+	// The lock guards run, limit and Use. Only [Edge.joinRuns] takes it without its shard's, and never waits for it.
+	sync.Mutex
 	// A run's fields come first, to share a cache line with At and Level.
 	limit *Limit // nil once the counter has left its shard
 	run   run
@@ -64,20 +67,24 @@ func (s *shard) counterLocked(id CounterID, l *Limit) *counter {
 // A Handle remembers the way to one counter of one Edge, which saves a look-up. It owns nothing, so it may be dropped
 // at any time. The zero value is ready, and it is safe for concurrent use.
 type Handle struct {
-	counter *counter // guarded by its shard's lock
+	counter atomic.Pointer[counter]
 }
 
 func (t *table) findLocked(cl *Claim) *counter {
 	h := cl.Handle
-	if h != nil && h.counter != nil && h.counter.limit != nil {
-		return h.counter
+	if h != nil {
+		if c := h.counter.Load(); c != nil && c.limit != nil {
+			return c
+		}
 	}
 	c := t.shard(cl.Counter).counterLocked(cl.Counter, cl.Limit)
 	if h != nil {
-		h.counter = c
+		h.counter.Store(c)
 	}
 	return c
 }
+
+func (c *counter) reset(l *Limit, use Use) { c.limit, c.run, c.Use, c.leases = l, run{}, use, nil }
 
 // moveTo brings the counter to the claim's rule and to the given time.
 func (c *counter) moveTo(cl *Claim, at Time) {
@@ -95,10 +102,12 @@ func (e *Edge) Sweep(now Time) {
 		s := &e.table[i]
 		s.Lock()
 		s.counters.sweep(now, func(_ CounterID, c *counter) bool {
+			c.Lock()
+			defer c.Unlock()
 			if c.end(c.limit) > before || c.leases != nil && !c.leases.ended(c.limit, before) {
 				return false
 			}
-			*c = counter{}
+			c.reset(nil, Use{})
 			return true
 		})
 		if len(s.outbox) == 0 && cap(s.outbox) > 1024 {

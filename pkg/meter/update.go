@@ -71,6 +71,8 @@ func (e *Edge) applyBudget(b *Budget, usable bool) {
 	s.Lock()
 	defer s.Unlock()
 	c := s.counterLocked(b.Counter, b.Limit)
+	c.Lock()
+	defer c.Unlock()
 	if usable {
 		e.endRunLocked(b.Counter, c)
 		for i := range s.outbox {

@@ -42,6 +42,11 @@ type method struct {
 	cost Cost
 }
 
+// Flat returns the cost of a request that reaches one route, which does not price calls. Quote gives the same, more slowly.
+func (m *Match) Flat() (cost Cost, ok bool) {
+	return Cost{m.Route.CU, m.Route.CU}, !m.JSONRPC && m.hits == nil
+}
+
 // Quote prices the request. It reads body only if m.JSONRPC, where an empty body costs the route's own cu. An error
 // names what is wrong with the body, and never quotes it.
 func (m *Match) Quote(body []byte) (Quote, error) {

@@ -36,25 +36,32 @@ type hit struct {
 // Match finds a request's route, as [net/http.ServeMux] would, and any other that a laxer upstream could take it for.
 // It does not allocate for a plain path that reaches one route. An error means that the path is unsafe to forward:
 // answer 400 with its text.
-func (p *Policy) Match(method, host string, u *url.URL) (Match, error) {
+func (p *Policy) Match(method, host string, u *url.URL) (m Match, err error) {
+	err = p.MatchInto(&m, method, host, u)
+	return m, err
+}
+
+// MatchInto is Match for a caller that keeps the result, which it saves copying. m must be zero.
+func (p *Policy) MatchInto(m *Match, method, host string, u *url.URL) (err error) {
 	if len(p.Routes) == 0 {
-		return Match{Route: unrouted}, nil
+		m.Route = unrouted
+		return nil
 	}
 	if isPlain(u) {
 		s := search{method: method, path: u.Path}
 		exact := p.router.find(&s, host)
 		switch r := s.routes[0]; s.found {
 		case 0:
-			return Match{Route: unrouted}, nil
+			m.Route = unrouted
+			return nil
 		case 1:
-			return Match{
-				Route: r, Limits: r.Limits, path: u.Path,
-				Public: exact && r.Public, Exempt: exact && r.Exempt,
-				JSONRPC: r.JSONRPC != nil, ReadsBody: r.readsBody,
-			}, nil
+			m.Route, m.Limits, m.path = r, r.Limits, u.Path
+			m.Public, m.Exempt, m.JSONRPC, m.ReadsBody = exact && r.Public, exact && r.Exempt, r.JSONRPC != nil, r.readsBody
+			return nil
 		}
 	}
-	return p.matchReadings(method, host, u)
+	*m, err = p.matchReadings(method, host, u)
+	return err
 }
 
 func (p *Policy) matchReadings(method, host string, u *url.URL) (Match, error) {

@@ -11,6 +11,10 @@ import (
 // Rewrite sets the path of u to the one that the upstream is to see, and reports whether the route has a rewrite.
 // A route with a key in its path always has one, unless identify.forward is set.
 func (m *Match) Rewrite(u *url.URL) bool {
+	return (m.hits != nil || m.Route.rewrite != nil) && m.rewrite(u)
+}
+
+func (m *Match) rewrite(u *url.URL) bool {
 	h := m.rewriter()
 	if h.route == nil {
 		return false
@@ -32,7 +36,7 @@ func (m *Match) Rewrite(u *url.URL) bool {
 
 // rewriter returns the first hit with a rewrite, so that no spelling carries a key to the upstream.
 func (m *Match) rewriter() hit {
-	if m.hits == nil && m.Route.rewrite != nil {
+	if m.hits == nil {
 		return hit{route: m.Route, path: m.path}
 	}
 	for _, h := range m.hits {

@@ -75,13 +75,12 @@ func isWeirHeader(name string) bool {
 
 // isOverride allows for those servers too.
 func isOverride(name string) bool {
-	for _, override := range [...]string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"} {
-		if len(name) == len(override) && name[0] == 'X' && strings.EqualFold(strings.ReplaceAll(name, "_", "-"), override) {
-			return true
-		}
-	}
-	return false
+	return len(name) >= len("X-Http-Method") && name[0] == 'X' && slices.ContainsFunc(overrideHeaders, func(override string) bool {
+		return len(name) == len(override) && strings.EqualFold(strings.ReplaceAll(name, "_", "-"), override)
+	})
 }
+
+var overrideHeaders = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
 
 var (
 	otherRoute   = problem.New(http.StatusBadRequest, "The method override leads to another route. Send the request with that method.")
