@@ -38,7 +38,7 @@ type digest struct {
 	proof [10]byte
 }
 
-type keyID keyid.ID
+type keyID [keyid.Size]byte
 
 func digestOf(fleetSecret []byte, secret string) digest {
 	mac := hmac.New(sha256.New, fleetSecret)
@@ -48,14 +48,20 @@ func digestOf(fleetSecret []byte, secret string) digest {
 }
 
 func (id keyID) String() string {
-	return string((*keyid.ID)(&id).Append(make([]byte, 0, keyid.TextSize)))
+	return string(keyid.AppendText(make([]byte, 0, keyid.TextSize), id[:]))
 }
 
 func (id keyID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
 
+func (id *keyID) parse(text string) bool {
+	parsed, ok := keyid.Parse(text)
+	parsed.Append(id[:0])
+	return ok
+}
+
 // UnmarshalText does not quote text in its error: people paste a secret where its id belongs.
 func (id *keyID) UnmarshalText(text []byte) error {
-	if !(*keyid.ID)(id).Parse(string(text)) {
+	if !id.parse(string(text)) {
 		return refuse(ErrNotFound, "that is not a key's id, which is %s and 16 letters or digits", keyid.Prefix)
 	}
 	return nil

@@ -10,7 +10,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/weirmeter/weir/internal/bus"
-	"github.com/weirmeter/weir/internal/keyid"
 	"github.com/weirmeter/weir/pkg/policy"
 )
 
@@ -88,7 +87,7 @@ func (m *Mirror) Account(id string) *Account {
 func (m *Mirror) Key(id string) (key Key, ok bool) {
 	var parsed keyID
 	s := m.state.Load()
-	if s == nil || !(*keyid.ID)(&parsed).Parse(id) {
+	if s == nil || !parsed.parse(id) {
 		return Key{}, false
 	}
 	e, account := s.key(parsed)

@@ -56,12 +56,14 @@ func (c *Check) Open(r *Response) {
 	c.phase.Store(open)
 }
 
-// Finish settles and records the request by its Response, unless Close has, and releases c.
-func (c *Check) Finish() {
-	if c.phase.CompareAndSwap(open, busy) {
-		c.settle()
-		c.Release()
+// Finish settles and records the request by its Response, and releases c. It returns false if Close does so instead.
+func (c *Check) Finish() bool {
+	if !c.phase.CompareAndSwap(open, busy) {
+		return false
 	}
+	c.settle()
+	c.Release()
+	return true
 }
 
 func (c *Check) settle() {
@@ -78,7 +80,8 @@ func (c *Check) settle() {
 		}
 	}
 
-	end := charges.Ending{Cost: final, Fields: c.event.Fields, Status: status, Billed: billed}
+	var end charges.Ending
+	end.Cost, end.Fields, end.Status, end.Billed = final, c.event.Fields, status, billed
 	var now meter.Time
 	for i := range c.claims {
 		cl := &c.claims[i]

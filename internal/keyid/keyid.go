@@ -8,36 +8,37 @@ import (
 )
 
 const (
-	// Prefix starts the text of every ID.
+	// Prefix starts the text of every id.
 	Prefix = "key_"
-	// TextSize is the length of that text.
+	// Size is the length of an id, and TextSize that of its text.
+	Size     = 10
 	TextSize = len(Prefix) + 16
 
 	alphabet = "0123456789abcdefghjkmnpqrstvwxyz"
 )
 
-// An ID names a key.
-type ID [10]byte
-
 var encoding = base32.NewEncoding(alphabet).WithPadding(base32.NoPadding)
 
-// Append adds the ID's text to dst.
-func (id *ID) Append(dst []byte) []byte { return encoding.AppendEncode(append(dst, Prefix...), id[:]) }
+// AppendText adds an id's text to dst.
+func AppendText(dst, id []byte) []byte { return encoding.AppendEncode(append(dst, Prefix...), id) }
 
-// Parse sets id, if text is exactly what Append would give for one. It runs for every event, and so does without
-// encoding/base32, which takes several times as long.
-func (id *ID) Parse(text string) (ok bool) {
+// Parsed is an id in two halves of 40 bits.
+type Parsed struct{ high, low int64 }
+
+// Parse takes exactly what AppendText gives. It runs for every event, and so does without encoding/base32, which takes
+// several times as long.
+func Parse(text string) (id Parsed, ok bool) {
 	if len(text) != TextSize || text[:len(Prefix)] != Prefix {
-		return false
+		return id, false
 	}
 	digits := text[len(Prefix):]
-	high, low := four(digits)<<20|four(digits[4:]), four(digits[8:])<<20|four(digits[12:])
-	if high|low < 0 {
-		return false
-	}
-	binary.BigEndian.PutUint64(id[:], uint64(high<<24|low>>16))
-	binary.BigEndian.PutUint16(id[8:], uint16(low))
-	return true
+	id = Parsed{four(digits)<<20 | four(digits[4:]), four(digits[8:])<<20 | four(digits[12:])}
+	return id, id.high|id.low >= 0
+}
+
+// Append adds the id's bytes to dst.
+func (id Parsed) Append(dst []byte) []byte {
+	return binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint64(dst, uint64(id.high<<24|id.low>>16)), uint16(id.low))
 }
 
 // four returns the 20 bits of the first four digits, or a negative number.

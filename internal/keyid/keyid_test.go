@@ -1,6 +1,7 @@
 package keyid_test
 
 import (
+	"bytes"
 	"math/rand/v2"
 	"testing"
 
@@ -10,22 +11,22 @@ import (
 func TestParseTakesWhatAppendGivesAndNothingElse(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{1})
 	for range 20 {
-		var want, got keyid.ID
-		_, _ = random.Read(want[:])
-		text := want.Append(nil)
-		if !got.Parse(string(text)) || got != want {
-			t.Fatalf("%s gave %x, want %x", text, got, want)
+		want := make([]byte, keyid.Size)
+		_, _ = random.Read(want)
+		text := keyid.AppendText(nil, want)
+		if got, ok := keyid.Parse(string(text)); !ok || !bytes.Equal(got.Append(nil), want) {
+			t.Fatalf("%s gave %x, want %x", text, got.Append(nil), want)
 		}
-		if got.Parse(string(text[1:])) || got.Parse(string(text)+"0") {
-			t.Fatalf("took %s at another length", text)
-		}
-		for i, was := range text {
+		others := []string{string(text[1:]), string(text) + "0"}
+		for i := range text {
 			for b := range 256 {
-				if text[i] = byte(b); got.Parse(string(text)) && string(got.Append(nil)) != string(text) {
-					t.Fatalf("%q came back as %s", text, got.Append(nil))
-				}
+				others = append(others, string(text[:i])+string([]byte{byte(b)})+string(text[i+1:]))
 			}
-			text[i] = was
+		}
+		for _, other := range others {
+			if got, ok := keyid.Parse(other); ok && string(keyid.AppendText(nil, got.Append(nil))) != other {
+				t.Fatalf("%q was taken for %x", other, got.Append(nil))
+			}
 		}
 	}
 }

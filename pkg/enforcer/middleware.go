@@ -23,14 +23,14 @@ type middleware struct {
 func (m *middleware) Decider() *decide.Decider { return m.enforcer.decider }
 
 func (m *middleware) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
-	// The writer is the one allocation. It is never pooled, since a handler may keep it.
-	w := &writer{ResponseWriter: rw, enforcer: m.enforcer, request: r}
+	w := m.enforcer.newWriter(rw, r)
 	if !m.enforcer.admit(w, r) {
+		w.recycle()
 		return
 	}
 	returned := false
 	defer func() { w.finish(returned) }()
-	m.next.ServeHTTP(w, r)
+	m.next.ServeHTTP(w.handle, r)
 	returned = true
 }
 
@@ -43,7 +43,7 @@ func (e *Enforcer) admit(w *writer, r *http.Request) bool {
 		c.Reject(p)
 	}
 	if !admitted {
-		c.Describe(w.Header(), &w.limitValues)
+		c.Describe(w.Header(), &w.handle.limitValues)
 		status, contentType, body := inbound.TurnAway(c, w.Header(), p)
 		problem.Send(w.ResponseWriter, status, contentType, body)
 		c.Release()

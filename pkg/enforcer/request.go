@@ -14,11 +14,12 @@ func dropBody(r *http.Request) {
 
 // prepare turns the client's request into the upstream's.
 func prepare(c *decide.Check, w *writer, r *http.Request) {
-	if w.callerValues[0], w.callerValues[1] = c.Caller(); w.callerValues[0] != "" {
-		r.Header["Weir-Account"] = w.callerValues[0:1:1]
+	values := &w.handle.callerValues
+	if values[0], values[1] = c.Caller(); values[0] != "" {
+		r.Header["Weir-Account"] = values[0:1:1]
 	}
-	if w.callerValues[1] != "" {
-		r.Header["Weir-Key-Id"] = w.callerValues[1:2:2]
+	if values[1] != "" {
+		r.Header["Weir-Key-Id"] = values[1:2:2]
 	}
 	queryChanged := w.enforcer.identify == nil && c.StripKey()
 	if (c.Match.Rewrite(r.URL) || queryChanged) && r.RequestURI != "" {

@@ -11,17 +11,23 @@ import (
 	"github.com/weirmeter/weir/internal/weircost"
 )
 
-// A writer is the handler's ResponseWriter. It adds the rate limit headers, takes out Weir-Cost, and notes the status.
+// A writer stands between a handler and its client. It adds the rate limit headers, takes out Weir-Cost, and notes the status.
 type writer struct {
+	exchange
+	// handles are for this request and the writer's next ones.
+	handles *[handlesPerBlock]handle
+	used    int
+}
+
+// exchange is the part of a writer that starts from zero.
+type exchange struct {
 	http.ResponseWriter
 	enforcer *Enforcer
 	request  *http.Request
 	check    *decide.Check // nil on an exempt route, and once finished
 	socket   *socket       // nil unless the request asks for an upgrade or is hijacked
 	response decide.Response
-	// These back the values of the rate limit headers, and of Weir-Account and Weir-Key-Id.
-	limitValues  [3]string
-	callerValues [2]string
+	handle   *handle
 	// fields is the size of the header as it was sent.
 	fields      int32
 	limits      decide.Described
@@ -29,7 +35,11 @@ type writer struct {
 }
 
 // TrustStatus is for a handler that goes on when its client hangs up, so that its 5xx is always a true failure.
-func (w *writer) TrustStatus() { w.trustStatus = true }
+func (w *writer) TrustStatus() {
+	if w != detached {
+		w.trustStatus = true
+	}
+}
 
 // commit makes h the final header.
 func (w *writer) commit(h http.Header, status int) {
@@ -37,7 +47,7 @@ func (w *writer) commit(h http.Header, status int) {
 		w.scrub(h)
 	}
 	if w.check != nil {
-		w.check.Describe(h, &w.limitValues)
+		w.check.Describe(h, &w.handle.limitValues)
 	}
 	w.fields = int32(len(h))
 	// A handler whose context was cancelled usually fails, and hanging up must not make a request free.
@@ -143,6 +153,7 @@ func (w *writer) finish(returned bool) {
 		if !returned {
 			_ = w.socket.Close() // the server does not close a hijacked connection
 		}
+		w.detach()
 		w.socket.release()
 		return
 	case w.response.Status() != 0:
@@ -154,12 +165,16 @@ func (w *writer) finish(returned bool) {
 	default:
 		w.commit(h, http.StatusInternalServerError)
 	}
-	w.settle()
+	if w.settle() {
+		w.recycle()
+	} else {
+		w.detach()
+	}
 }
 
-func (w *writer) settle() {
-	if c := w.check; c != nil {
-		w.check = nil
-		c.Finish()
-	}
+// settle finishes the check. It returns false if the enforcer's Close came first, which may still be reading the response.
+func (w *writer) settle() bool {
+	c := w.check
+	w.check = nil
+	return c == nil || c.Finish()
 }

@@ -94,7 +94,7 @@ func (d *Decoder) rewind() { d.r, d.current = *wire.NewReader(d.body), Event{} }
 
 func (d *Decoder) next() {
 	r, e := &d.r, &d.current
-	mask := d.mask()
+	mask, packed := d.mask()
 	if mask&startsRun != 0 {
 		*e = Event{}
 	}
@@ -103,8 +103,10 @@ func (d *Decoder) next() {
 	if mask&hasAccount != 0 {
 		e.Account = d.account(e.Account)
 	}
-	if mask&hasKeyID != 0 {
-		e.KeyID = d.keyID()
+	if packed {
+		e.KeyID = d.packedKeyID()
+	} else if mask&hasKeyID != 0 {
+		e.KeyID = d.string()
 	}
 	for i, s := range &[...]*string{&e.Plan, &e.Route, &e.Method, &e.Call, &e.Limit} {
 		if mask&(hasPlan<<i) != 0 {
@@ -112,11 +114,11 @@ func (d *Decoder) next() {
 		}
 	}
 	if mask&hasVerdict != 0 {
-		status, packed := r.Uvarint(), r.Uvarint()
-		if status > math.MaxUint16 || packed>>1 > math.MaxUint8 {
+		status, flags := r.Uvarint(), r.Uvarint()
+		if status > math.MaxUint16 || flags>>1 > math.MaxUint8 {
 			r.Fail(wire.ErrMalformed)
 		}
-		e.Status, e.Outcome, e.Billed = uint16(status), Outcome(packed>>1), packed&1 != 0
+		e.Status, e.Outcome, e.Billed = uint16(status), Outcome(flags>>1), flags&1 != 0
 	}
 	if mask&hasCosts != 0 {
 		e.CU, e.Reserved, e.Throughput = r.Varint(), r.Varint(), r.Varint()
@@ -148,39 +150,35 @@ func (d *Decoder) next() {
 	}
 }
 
-func (d *Decoder) mask() uint16 {
+// mask also reports whether the key's id is packed.
+func (d *Decoder) mask() (mask uint16, packed bool) {
 	if d.version == 1 {
-		return uint16(d.r.Byte()) | uint16(d.r.Byte())<<8
+		return uint16(d.r.Byte()) | uint16(d.r.Byte())<<8, false
 	}
-	mask := d.r.Uvarint()
-	if mask > math.MaxUint16 {
+	n := d.r.Uvarint()
+	if n>>1 > math.MaxUint16 {
 		d.r.Fail(wire.ErrMalformed)
 	}
-	return uint16(mask)
+	return uint16(n >> 1), n&1 != 0
 }
 
 func (d *Decoder) account(before string) string {
 	if d.version == 1 {
 		return d.string()
 	}
-	shared := int(d.r.Byte())
-	if shared > min(len(before), maxShared) {
+	n := d.r.Uvarint()
+	shared := int(n % (maxShared + 1))
+	if shared > len(before) {
 		d.r.Fail(wire.ErrMalformed)
 		return ""
 	}
-	return d.join(before[:shared], d.r.Bytes())
+	return d.join(before[:shared], d.r.Take(n/(maxShared+1)))
 }
 
-func (d *Decoder) keyID() string {
-	if d.version == 1 {
-		return d.string()
-	}
-	if size := d.r.Uvarint(); size > 0 {
-		return d.join("", d.r.Take(size-1))
-	}
+func (d *Decoder) packedKeyID() string {
 	var text [keyid.TextSize]byte
-	if packed := d.r.Take(uint64(len(keyid.ID{}))); !d.checking {
-		(*keyid.ID)(packed).Append(text[:0])
+	if packed := d.r.Take(keyid.Size); !d.checking {
+		keyid.AppendText(text[:0], packed)
 	}
 	return d.join("", text[:])
 }

@@ -2,6 +2,7 @@ package events
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"time"
 	"unicode/utf8"
 	"unsafe"
@@ -70,14 +71,18 @@ func (r *run) reset() { *r = run{buf: r.buf[:0]} }
 
 func (r *run) add(e *Event) {
 	mask := r.changes(e)
-	b := binary.AppendUvarint(r.buf, uint64(mask))
+	id, packed := keyid.Parse(e.KeyID)
+	packed = packed && mask&hasKeyID != 0
+	b := binary.AppendUvarint(r.buf, uint64(mask)<<1|uint64(part(1, packed)))
 	b = binary.AppendVarint(b, e.Time-r.time)
 	b = binary.AppendVarint(b, int64(e.Duration/time.Microsecond))
 	if mask&hasAccount != 0 {
 		b, r.account = appendAccount(b, e.Account, r.account), e.Account
 	}
-	if mask&hasKeyID != 0 {
-		b, r.keyID = appendKeyID(b, e.KeyID), e.KeyID
+	if r.keyID = e.KeyID; packed {
+		b = id.Append(b)
+	} else if mask&hasKeyID != 0 {
+		b = wire.AppendString(b, clip(e.KeyID))
 	}
 	if mask&^(hasAccount|hasKeyID) != 0 {
 		b = r.appendRest(b, mask, e)
@@ -121,21 +126,13 @@ func differs(a, b string) bool {
 // appendAccount leaves out the start that ids mostly share, such as "acct_".
 func appendAccount(b []byte, account, before string) []byte {
 	account, shared := clip(account), 0
-	for most := min(len(account), len(before), maxShared); shared < most && account[shared] == before[shared]; {
-		shared++
+	if min(len(account), len(before)) >= maxShared {
+		shared = bits.TrailingZeros64(start(account)^start(before)) / 8
 	}
-	return wire.AppendString(append(b, byte(shared)), account[shared:])
+	return append(binary.AppendUvarint(b, uint64((len(account)-shared)*(maxShared+1)+shared)), account[shared:]...)
 }
 
-// appendKeyID writes 0 and the bytes of a registered key's id, or any other text behind one more than its length.
-func appendKeyID(b []byte, id string) []byte {
-	var room [1 + len(keyid.ID{})]byte
-	if packed := append(b, room[:]...); (*keyid.ID)(packed[len(b)+1:]).Parse(id) {
-		return packed
-	}
-	id = clip(id)
-	return append(binary.AppendUvarint(b, uint64(len(id)+1)), id...)
-}
+func start(s string) uint64 { return binary.LittleEndian.Uint64([]byte(s[:maxShared])) }
 
 // appendRest encodes the parts after the key's id.
 func (r *run) appendRest(b []byte, mask uint16, e *Event) []byte {
