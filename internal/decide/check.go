@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"sync/atomic"
 
 	"github.com/weirmeter/weir/internal/problem"
 	"github.com/weirmeter/weir/pkg/events"
@@ -35,7 +34,8 @@ type Request struct {
 type Check struct {
 	d      *Decider
 	totals *totals
-	phase  atomic.Uint32
+	mark   *mark
+	owned  bool // by the caller of NewCheck
 	state
 
 	// These keep their memory from one request to the next.
@@ -53,6 +53,7 @@ type state struct {
 	Rules *Rules
 	Match policy.Match
 
+	headers  headerNotes
 	now      meter.Time
 	peer     netip.Addr
 	located  bool // event.IP is set

@@ -77,9 +77,9 @@ type Totals struct {
 
 // Totals adds up the counts.
 func (d *Decider) Totals() (sum Totals) {
+	sum.Admitted = d.checks.admitted()
 	for i := range d.totals {
 		t := &d.totals[i]
-		sum.Admitted += t.outcomes[events.Admitted].Load()
 		sum.Refused += t.outcomes[events.Refused].Load()
 		sum.Rejected += t.outcomes[events.Rejected].Load()
 		sum.Unavailable += t.unavailable.Load()

@@ -63,9 +63,9 @@ func (c *Check) Describe(h http.Header, v *[3]string) {
 	}
 	if c.Rules.Headers.XRateLimit {
 		cl, l, numerals := &c.claims[i], c.limits[i], &c.d.numerals
-		v[0], v[1] = numerals.text(l.Whole(cl.Limit.Capacity())), numerals.text(l.Whole(cl.Remaining))
-		v[2] = numerals.text(seconds(time.Duration(cl.Reset)))
-		h[headerLimit], h[headerRemaining], h[headerReset] = v[0:1:1], v[1:2:2], v[2:3:3]
+		v[0], h[headerLimit] = numerals.text(l.Whole(cl.Limit.Capacity())), v[0:1:1]
+		v[1], h[headerRemaining] = numerals.text(l.Whole(cl.Remaining)), v[1:2:2]
+		v[2], h[headerReset] = numerals.text(seconds(time.Duration(cl.Reset))), v[2:3:3]
 	}
 	if c.Rules.Headers.IETF {
 		c.describeIETF(h)

@@ -50,7 +50,7 @@ func (c *Check) identified(who *caller, p *problem.Problem) *problem.Problem {
 	c.caller, c.person, c.event.Plan = who, who.person, who.plan
 	c.event.Account, c.event.KeyID = who.names()
 	if c.ReadsBody() {
-		c.phase.Store(idle) // Close must not wait for a slow client
+		c.mark.set(idle) // Close must not wait for a slow client
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ func bearerToken(authorization string) string {
 	if len(authorization) <= n || authorization[n] > ' ' || authorization[:n] != scheme && !strings.EqualFold(authorization[:n], scheme) {
 		return ""
 	}
-	return strings.TrimSpace(authorization[n:])
+	return trim(authorization[n+1:])
 }
 
 // StripKey takes every place where a key may be out of the request's headers and query, unless the policy forwards
@@ -49,11 +49,11 @@ func (c *Check) StripKey() (queryChanged bool) {
 	for i := range c.Rules.Identify.Key {
 		switch source := &c.Rules.Identify.Key[i]; source.Kind {
 		case policy.Header:
-			if c.Header[source.Name] != nil { // a look costs less than a delete
+			if c.header(source.Name) != nil {
 				delete(c.Header, source.Name)
 			}
 		case policy.Bearer:
-			if c.bearer || slices.ContainsFunc(c.Header["Authorization"], func(value string) bool { return bearerToken(value) != "" }) {
+			if c.bearer || slices.ContainsFunc(c.authorization(), func(value string) bool { return bearerToken(value) != "" }) {
 				delete(c.Header, "Authorization")
 			}
 		case policy.Query:

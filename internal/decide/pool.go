@@ -8,15 +8,6 @@ import (
 	"weak"
 )
 
-// The phases of a Check. Each request marks its own Check, and only Close and InFlight visit them all, so that
-// knowing what is in flight costs a request no shared lock.
-const (
-	idle   uint32 = iota
-	busy          // in a short step that uses the cache, the edge or the recorder
-	open          // admitted; nothing in the Check changes until it leaves this phase
-	seized        // finished by Close
-)
-
 // keptBuffer is the most that a pooled Check keeps of its scratch space.
 const keptBuffer = 16 << 10
 
@@ -24,25 +15,38 @@ type checkPool struct {
 	free sync.Pool
 
 	mu   sync.Mutex
-	all  map[weak.Pointer[Check]]struct{}
+	all  map[weak.Pointer[Check]]*mark
 	made int
+	// opened counts the requests of the Checks that are gone.
+	opened uint64
 }
 
 // Begin returns an empty Check.
 func (d *Decider) Begin() *Check {
-	p := &d.checks
-	if c, ok := p.free.Get().(*Check); ok {
+	if c, ok := d.checks.free.Get().(*Check); ok {
 		return c
 	}
+	return d.newCheck()
+}
+
+// NewCheck returns an empty Check for a caller that has a pool of its own. It is empty again once finished or released.
+func (d *Decider) NewCheck() *Check {
+	c := d.newCheck()
+	c.owned = true
+	return c
+}
+
+func (d *Decider) newCheck() *Check {
+	p := &d.checks
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.made++
-	c := &Check{d: d, totals: &d.totals[p.made%len(d.totals)]}
+	c := &Check{d: d, mark: new(mark), totals: &d.totals[p.made%len(d.totals)]}
 	if p.all == nil {
-		p.all = map[weak.Pointer[Check]]struct{}{}
+		p.all = map[weak.Pointer[Check]]*mark{}
 	}
 	ref := weak.Make(c)
-	p.all[ref] = struct{}{}
+	p.all[ref] = c.mark
 	runtime.AddCleanup(c, p.forget, ref)
 	return c
 }
@@ -50,7 +54,18 @@ func (d *Decider) Begin() *Check {
 func (p *checkPool) forget(ref weak.Pointer[Check]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.opened += p.all[ref].opened()
 	delete(p.all, ref)
+}
+
+func (p *checkPool) admitted() uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	sum := p.opened
+	for _, m := range p.all {
+		sum += m.opened()
+	}
+	return sum
 }
 
 // Release ends a Check that was not admitted. Nothing that it returned may be used afterwards.
@@ -60,24 +75,26 @@ func (c *Check) Release() {
 	if cap(c.buf) > keptBuffer {
 		c.buf = nil
 	}
-	c.phase.Store(idle)
-	c.d.checks.free.Put(c)
+	c.mark.set(idle)
+	if !c.owned {
+		c.d.checks.free.Put(c)
+	}
 }
 
 // enter reports whether the Decider is still open. If so, Close waits for this Check.
 func (c *Check) enter() bool {
-	if c.phase.Load() != busy {
-		c.phase.Store(busy)
+	if c.mark.phase() != busy {
+		c.mark.set(busy)
 	}
 	return !c.d.closed.Load()
 }
 
 // in returns the Checks that are now in one of the phases.
-func (p *checkPool) in(phases ...uint32) (checks []*Check) {
+func (p *checkPool) in(wanted ...phase) (checks []*Check) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for ref := range p.all {
-		if c := ref.Value(); c != nil && slices.Contains(phases, c.phase.Load()) {
+		if c := ref.Value(); c != nil && slices.Contains(wanted, c.mark.phase()) {
 			checks = append(checks, c)
 		}
 	}
@@ -96,7 +113,7 @@ func (d *Decider) Close(grace time.Duration) {
 			break
 		}
 		for _, c := range unfinished {
-			if time.Now().After(end) && c.phase.CompareAndSwap(open, seized) {
+			if time.Now().After(end) && c.mark.take(seized) {
 				c.settle()
 			}
 		}

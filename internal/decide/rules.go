@@ -27,7 +27,7 @@ type Rules struct {
 	*charges.Rules
 	// headers maps the headers that are read to true, and their spellings with - for _ to false.
 	headers map[string]bool
-	// headerSizes has a bit for the length of each, modulo 64.
+	// headerSizes has the sizeBit of each.
 	headerSizes uint64
 	underscores bool // in some header that is read
 	plans       map[string]*terms
@@ -47,7 +47,7 @@ func compile(p *policy.Policy, secret []byte) *Rules {
 	for _, s := range sources {
 		if s.Kind == policy.Header {
 			r.headers[s.Name] = true
-			r.headerSizes |= 1 << (len(s.Name) % 64)
+			r.headerSizes |= sizeBit(s.Name)
 			if dashed := dashed(s.Name); !r.headers[dashed] {
 				r.headers[dashed], r.underscores = false, true
 			}
@@ -63,7 +63,7 @@ func (r *Rules) ReadsHeader(name string) bool { return r.headers[name] }
 
 // Mimics reports whether the header is not one that a decision depends on, but is so to a server that reads _ as -.
 func (r *Rules) Mimics(name string) bool {
-	return r.headerSizes&(1<<(uint(len(name))%64)) != 0 && r.mimics(name)
+	return r.headerSizes&sizeBit(name) != 0 && r.mimics(name)
 }
 
 func (r *Rules) mimics(name string) bool {

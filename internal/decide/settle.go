@@ -53,12 +53,12 @@ func (c *Check) Open(r *Response) {
 		c.clientHash() // while the headers are still the client's
 	}
 	c.response = r
-	c.phase.Store(open)
+	c.mark.open()
 }
 
 // Finish settles and records the request by its Response, and releases c. It returns false if Close does so instead.
 func (c *Check) Finish() bool {
-	if !c.phase.CompareAndSwap(open, busy) {
+	if !c.mark.take(busy) {
 		return false
 	}
 	c.settle()
@@ -111,6 +111,6 @@ func (c *Check) settle() {
 func (c *Check) Park(r *Response) {
 	c.clientHash()
 	c.Request, c.Match = Request{Method: methodLabel(c.Method)}, policy.Match{Route: c.Match.Route}
-	c.person, c.buf = "", nil
+	c.person, c.buf, c.headers = "", nil, headerNotes{}
 	c.Open(r)
 }

@@ -22,7 +22,7 @@ type Tail struct {
 // FinishEarly settles and records an open request as it stands, but leaves it its concurrent places. It takes the
 // place of Finish, and returns nil if Close came first.
 func (c *Check) FinishEarly() *Tail {
-	if !c.phase.CompareAndSwap(open, busy) {
+	if !c.mark.take(busy) {
 		return nil
 	}
 	t := &Tail{c: c, response: c.response, recorded: c.response.cost.Load()}
@@ -43,7 +43,7 @@ func (c *Check) FinishEarly() *Tail {
 	c.claims, c.limits, c.response = claims, limits, t.with(t.recorded)
 	c.settle()
 	c.claims, c.limits = costed, costedLimits
-	c.phase.Store(idle)
+	c.mark.set(idle)
 	return t
 }
 

@@ -47,7 +47,6 @@ func (c *Check) Admit() (admitted bool, p *problem.Problem) {
 		c.turnAway(events.Refused, http.StatusTooManyRequests)
 		return false, nil
 	}
-	c.totals.outcomes[events.Admitted].Add(1)
 	return true, nil
 }
 
@@ -97,7 +96,7 @@ func (c *Check) Reject(p *problem.Problem) {
 	// These come without end, and from a time when the log can least take them.
 	if !c.enter() || p == guessing || p == spoolFull || p == noPolicy {
 		c.totals.outcomes[events.Rejected].Add(1)
-		c.phase.Store(idle)
+		c.mark.set(idle)
 	} else {
 		c.turnAway(events.Rejected, p.Status)
 	}
@@ -115,7 +114,7 @@ func (c *Check) turnAway(outcome events.Outcome, status int) {
 	c.event.Outcome, c.event.Status, c.event.RequestID = outcome, uint16(status), rand.Uint64()|1
 	c.clientHash()
 	c.record()
-	c.phase.Store(idle) // Close must not wait for the answer to be written
+	c.mark.set(idle) // Close must not wait for the answer to be written
 }
 
 func (c *Check) record() {

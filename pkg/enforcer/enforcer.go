@@ -36,6 +36,7 @@ type Enforcer struct {
 	identify func(*http.Request) (Identity, error)
 	clock    *meter.Clock
 	edge     *meter.Edge
+	writers  sync.Pool
 	sockets  sockets
 	log      zerolog.Logger
 

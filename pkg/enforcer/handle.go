@@ -3,7 +3,6 @@ package enforcer
 import (
 	"errors"
 	"net/http"
-	"sync"
 )
 
 // handlesPerBlock fills 1,792 bytes, which is all that a lasting request keeps alive of others.
@@ -18,14 +17,15 @@ type handle struct {
 	callerValues [2]string
 }
 
-var writers = sync.Pool{New: func() any { return new(writer) }}
-
 func (e *Enforcer) newWriter(rw http.ResponseWriter, r *http.Request) *writer {
-	w := writers.Get().(*writer)
+	w, pooled := e.writers.Get().(*writer)
+	if !pooled {
+		w = &writer{enforcer: e, ownCheck: e.decider.NewCheck()}
+	}
 	if w.used == handlesPerBlock || w.handles == nil {
 		w.handles, w.used = new([handlesPerBlock]handle), 0
 	}
-	w.ResponseWriter, w.enforcer, w.request, w.handle = rw, e, r, &w.handles[w.used]
+	w.ResponseWriter, w.request, w.handle = rw, r, &w.handles[w.used]
 	w.handle.writer = w
 	w.used++
 	return w
@@ -38,7 +38,7 @@ func (w *writer) detach() { w.handle.writer = detached }
 func (w *writer) recycle() {
 	w.detach()
 	w.exchange = exchange{}
-	writers.Put(w)
+	w.enforcer.writers.Put(w)
 }
 
 // detached stands behind every handle whose handler has returned.

@@ -36,7 +36,7 @@ func (m *middleware) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 
 // admit decides the request. It either readies w and r for the handler, or answers the client.
 func (e *Enforcer) admit(w *writer, r *http.Request) bool {
-	c := e.decider.Begin()
+	c := w.ownCheck
 	c.Method, c.Host, c.URL, c.Header, c.Peer = r.Method, r.Host, r.URL, r.Header, r.RemoteAddr
 	admitted, p := e.check(c, w, r)
 	if p != nil {

@@ -14,6 +14,8 @@ import (
 // A writer stands between a handler and its client. It adds the rate limit headers, takes out Weir-Cost, and notes the status.
 type writer struct {
 	exchange
+	enforcer *Enforcer
+	ownCheck *decide.Check
 	// handles are for this request and the writer's next ones.
 	handles *[handlesPerBlock]handle
 	used    int
@@ -22,9 +24,8 @@ type writer struct {
 // exchange is the part of a writer that starts from zero.
 type exchange struct {
 	http.ResponseWriter
-	enforcer *Enforcer
 	request  *http.Request
-	check    *decide.Check // nil on an exempt route, and once finished
+	check    *decide.Check // ownCheck, while it is open
 	socket   *socket       // nil unless the request asks for an upgrade or is hijacked
 	response decide.Response
 	handle   *handle

@@ -34,7 +34,7 @@ func Route(c *decide.Check) (a Arrival, p *problem.Problem) {
 	}
 	var overrides []string
 	for name, values := range c.Header {
-		switch {
+		switch c.Note(name, values); {
 		case name == "Upgrade":
 			a.Upgrade = true
 		case c.Rules.Mimics(name):

@@ -1,0 +1,33 @@
+package decide
+
+// headerNotes are what one pass over a request's headers tells of them, which saves looking each one up afterwards.
+type headerNotes struct {
+	// sizes has the bit of each name. It is 0 if no pass was made.
+	sizes         uint64
+	authorization []string
+}
+
+// sizeBit tells most names apart, by their lengths.
+func sizeBit(name string) uint64 { return 1 << (uint(len(name)) % 64) }
+
+// Note takes in one header. It must be called for all that the request has, or for none.
+func (c *Check) Note(name string, values []string) {
+	if c.headers.sizes |= sizeBit(name); name == "Authorization" {
+		c.headers.authorization = values
+	}
+}
+
+// header returns the values of a header that the client sent, by its canonical name.
+func (c *Check) header(name string) []string {
+	if sizes := c.headers.sizes; sizes != 0 && sizes&sizeBit(name) == 0 {
+		return nil
+	}
+	return c.Header[name]
+}
+
+func (c *Check) authorization() []string {
+	if values := c.headers.authorization; values != nil {
+		return values
+	}
+	return c.header("Authorization")
+}
