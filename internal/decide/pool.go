@@ -70,12 +70,12 @@ func (p *checkPool) admitted() uint64 {
 
 // Release ends a Check that was not admitted. Nothing that it returned may be used afterwards.
 func (c *Check) Release() {
+	c.mark.set(idle)
 	c.state = state{}
 	c.claims, c.limits, c.subjects, c.shadow = c.claims[:0], c.limits[:0], c.subjects[:0], c.shadow[:0]
 	if cap(c.buf) > keptBuffer {
 		c.buf = nil
 	}
-	c.mark.set(idle)
 	if !c.owned {
 		c.d.checks.free.Put(c)
 	}

@@ -53,6 +53,8 @@ type spool struct {
 	// file is the last segment while that takes records.
 	file    *os.File
 	created time.Time
+	// spare says that there is a file of spareName.
+	spare bool
 }
 
 func openSpool(dir string, maxBytes int64, log zerolog.Logger) (*spool, error) {
@@ -70,7 +72,7 @@ func openSpool(dir string, maxBytes int64, log zerolog.Logger) (*spool, error) {
 	}
 	var err error
 	if s.segments, err = listSegments(dir); err == nil {
-		err = os.Chmod(dir, 0o700)
+		err = errors.Join(os.Chmod(dir, 0o700), os.RemoveAll(filepath.Join(dir, spareName)))
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.lock.Close())
@@ -99,7 +101,8 @@ func (s *spool) append(record []byte, pastLimit bool) error {
 		return fmt.Errorf("the spool has reached its limit of %d bytes", s.maxBytes)
 	}
 	if s.file == nil {
-		seg, file, err := createSegment(s.dir, s.number+1, end)
+		seg, file, err := createSegment(s.dir, s.number+1, end, s.spare)
+		s.spare = false
 		if err != nil {
 			return err
 		}
@@ -109,7 +112,11 @@ func (s *spool) append(record []byte, pastLimit bool) error {
 	seg := &s.segments[len(s.segments)-1]
 	binary.LittleEndian.PutUint64(record, seg.marker)
 	binary.LittleEndian.PutUint32(record[markerBytes:], uint32(len(record)-recordHeaderBytes))
-	if _, err := s.file.WriteAt(record, end-seg.start); err != nil {
+	err := seg.markEnd(s.file, end+int64(len(record)))
+	if err == nil {
+		_, err = s.file.WriteAt(record, end-seg.start)
+	}
+	if err != nil {
 		// If this fails too, the next attempt writes over the part that was written.
 		_ = s.file.Truncate(end - seg.start)
 		return err
@@ -176,10 +183,12 @@ func (s *spool) tend(ctx context.Context) {
 	}
 }
 
-// sweep removes the acknowledged segments, the open one only at the given age, and reports whether none is left.
+// sweep removes the acknowledged segments, and reports whether no file is left. Until the newest has the given age, it
+// leaves the open one and a spare.
 func (s *spool) sweep(age time.Duration) (empty bool) {
 	s.mu.Lock()
-	if s.pending() == 0 && time.Since(s.created) >= age {
+	busy := time.Since(s.created) < age
+	if s.pending() == 0 && !busy {
 		s.finishLocked()
 	}
 	n := 0
@@ -189,15 +198,26 @@ func (s *spool) sweep(age time.Duration) (empty bool) {
 	spent := s.segments[:n]
 	s.segments = s.segments[n:]
 	s.noteFirstLocked()
-	empty = len(s.segments) == 0
+	switch spare := filepath.Join(s.dir, spareName); {
+	case busy && !s.spare && n > 0:
+		s.spare = os.Rename(spent[0].path, spare) == nil // or it is removed
+	case !busy && s.spare:
+		s.spare = false
+		s.remove(spare)
+	}
+	empty = len(s.segments) == 0 && !s.spare
 	s.mu.Unlock()
 
 	for _, seg := range spent {
-		if err := os.Remove(seg.path); !errors.Is(err, fs.ErrNotExist) {
-			s.report("remove", err)
-		}
+		s.remove(seg.path)
 	}
 	return empty
+}
+
+func (s *spool) remove(path string) {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		s.report("remove", err)
+	}
 }
 
 // sync makes every unacknowledged record durable.

@@ -85,7 +85,7 @@ func TestOpenRefusesWhatItCannotOwn(t *testing.T) {
 			t.Errorf("%s is not private: %v", path, err)
 		}
 	}
-	must(t, os.Rename(file, strings.Replace(file, ".v1.spool", ".v2.spool", 1)))
+	must(t, os.Rename(file, strings.Replace(file, ".v1.spool", ".v3.spool", 1)))
 	if _, err := events.Open(config); !errors.Is(err, events.ErrVersion) {
 		t.Errorf("a later version: %v", err)
 	}
@@ -94,10 +94,42 @@ func TestOpenRefusesWhatItCannotOwn(t *testing.T) {
 func TestAcknowledgedBatchesLeaveTheDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		record(open(t, events.Config{Dir: dir, Sink: upSink()}), 0, 10)
+		r := open(t, events.Config{Dir: dir, Sink: upSink(), MaxSpoolBytes: 64 << 10})
+		record(r, 0, 5000) // which fills a segment, and leaves a spare
+		must(t, r.Flush(patient(t)))
+		record(r, 0, 10)
+		must(t, r.Flush(patient(t)))
+		record(r, 0, 5000)
 		time.Sleep(2 * time.Second)
-		if files := segments(t, dir); len(files) != 0 {
-			t.Errorf("%v stay", files)
+		if files, err := os.ReadDir(dir); err != nil || len(files) != 1 {
+			t.Errorf("%v stay beside the lock: %v", files, err)
+		}
+	})
+}
+
+func TestAReusedFileGivesOnlyItsNewRecords(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, s := t.TempDir(), upSink()
+		r := open(t, events.Config{Dir: dir, Sink: s, MaxSpoolBytes: 64 << 10})
+		record(r, 0, 5000)
+		must(t, r.Flush(patient(t)))
+		synctest.Wait()
+		s.reachable.Store(false)
+		for i := range 3 {
+			record(r, 5000+10*i, 5010+10*i)
+			time.Sleep(10 * time.Millisecond)
+		}
+		must(t, r.Close(patient(t)))
+		info, err := os.Stat(segments(t, dir)[0])
+		must(t, err)
+		if held := r.Stats().SpoolBytes; info.Size() < 4*held {
+			t.Fatalf("a file of %d bytes for %d: it was not reused", info.Size(), held)
+		}
+		r = open(t, events.Config{Dir: dir, Sink: s.up()})
+		must(t, r.Flush(patient(t)))
+		s.expect(t, 5030)
+		if stats := r.Stats(); stats.Corrupt != 0 {
+			t.Errorf("old bytes were taken for damage: %+v", stats)
 		}
 	})
 }

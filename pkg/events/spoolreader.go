@@ -27,7 +27,8 @@ type spoolReader struct {
 	buf  []byte
 }
 
-// next waits for a record and returns its batch, which is valid until the next call. For a damaged record the batch is nil.
+// next waits for a record and returns its batch, which is valid until the next call. For a damaged record, or the old
+// bytes of a reused file, the batch is nil.
 func (r *spoolReader) next(ctx context.Context) (Header, []byte, error) {
 	for r.at >= r.spool.end.Load() {
 		select {
@@ -45,8 +46,9 @@ func (r *spoolReader) next(ctx context.Context) (Header, []byte, error) {
 	}
 	r.seg = seg
 
+	from := r.at
 	h, batch, err := r.readRecord()
-	if err == nil && batch == nil {
+	if err == nil && r.at == from {
 		err = r.skipDamage()
 	}
 	if err != nil {
@@ -59,6 +61,10 @@ func (r *spoolReader) next(ctx context.Context) (Header, []byte, error) {
 
 func (r *spoolReader) readRecord() (Header, []byte, error) {
 	head, err := r.read(r.at, recordHeaderBytes)
+	if len(head) >= markerBytes && binary.LittleEndian.Uint64(head) == r.seg.endMark() {
+		r.at = r.seg.end
+		return Header{}, nil, nil
+	}
 	if len(head) < recordHeaderBytes || binary.LittleEndian.Uint64(head) != r.seg.marker {
 		return Header{}, nil, err
 	}
