@@ -23,6 +23,7 @@ type Claim struct {
 	Reset Time
 
 	counter        *counter // valid only while it or its shard is locked
+	holds          bool     // the counter's lock
 	charged, inRun bool
 	expiry         Time // of the slot that was charged
 	term           Time // of the lease that was spent, if any

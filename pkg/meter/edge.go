@@ -68,7 +68,8 @@ func (e *Edge) decideLocked(now Time, claims []Claim, waited bool) Decision {
 	d := Decision{Verdict: Admitted, At: now}
 	for i := range claims {
 		cl := &claims[i]
-		if cl.counter = e.table.findLocked(cl); !repeats(claims, i) {
+		cl.counter = e.table.findLocked(cl)
+		if cl.holds = cl.counter.handled && !holdAny(claims[:i], cl.counter); cl.holds {
 			cl.counter.Lock()
 		}
 		d.At = max(d.At, cl.counter.floor(now))
@@ -102,17 +103,17 @@ func (e *Edge) decideLocked(now Time, claims []Claim, waited bool) Decision {
 		cl.describe()
 	}
 	for i := range claims {
-		if !repeats(claims, i) {
+		if claims[i].holds {
 			claims[i].counter.Unlock()
 		}
 	}
 	return d
 }
 
-// repeats reports whether an earlier claim has the same counter. That is the caller's fault, but must not hang the edge.
-func repeats(claims []Claim, i int) bool {
-	for j := range i {
-		if claims[j].Counter == claims[i].Counter {
+// holdAny keeps two claims on one counter, which are the caller's fault, from hanging the edge.
+func holdAny(claims []Claim, c *counter) bool {
+	for i := range claims {
+		if claims[i].holds && claims[i].counter == c {
 			return true
 		}
 	}

@@ -1,6 +1,9 @@
 package meter
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 const (
 	// runEvery is the longest that a rate limit's run goes unreported.
@@ -16,20 +19,20 @@ const (
 // The verdicts are the same. The fleet hears of a run late, but only of a small part of a limit that is over half free.
 // A quota's run goes with the next batch, as its events do: a killed edge must not leave the quota below the ledger.
 type run struct {
-	amount, room int64
+	amount, room int32
 	// until is when the newest slot stops taking admissions or the oldest expires, at reset.
 	until, reset Time
 }
 
 // takes reports whether the claim can join the run.
 func (c *counter) takes(cl *Claim, at Time) bool {
-	return at < c.run.until && cl.Cost <= c.run.room && cl.Limit == c.limit
+	return at < c.run.until && cl.Cost <= int64(c.run.room) && cl.Limit == c.limit
 }
 
 // beginRun lets admissions join the slot of the one just charged, if they may.
 func (e *Edge) beginRun(c *counter, expiry Time) {
 	l := c.limit
-	room := min(l.Max/runShare, l.Max/2-c.Level)
+	room := min(l.Max/runShare, l.Max/2-c.Level, math.MaxInt32)
 	if room <= 0 || len(c.Slots) < exactSlots && !l.aligned() || c.Debt > 0 || c.Open > 0 || l.holdsPlace() || l.Lockout > 0 ||
 		!e.cfg.Alone && (l.leased() || l.Dearest > l.Max/4) {
 		return
@@ -41,7 +44,7 @@ func (e *Edge) beginRun(c *counter, expiry Time) {
 	if l.Kind == Sliding {
 		until = until.Add(-l.Per)
 	}
-	c.run = run{room: room, until: min(until, c.Slots[0].Expiry), reset: c.Slots[0].Expiry}
+	c.run = run{room: int32(room), until: min(until, c.Slots[0].Expiry), reset: c.Slots[0].Expiry}
 }
 
 // joinRuns admits the claims if each has a handle to a run that takes it. That needs no shard, whose lock would have to
@@ -90,8 +93,8 @@ func (e *Edge) joinRunLocked(cl *Claim, at Time) {
 	}
 	c.At = at
 	c.Level += cl.Cost
-	c.run.amount += cl.Cost
-	c.run.room -= cl.Cost
+	c.run.amount += int32(cl.Cost)
+	c.run.room -= int32(cl.Cost)
 }
 
 // flushRunLocked writes the run so far to its slot and to the outbox. The run can go on.
@@ -100,8 +103,8 @@ func (e *Edge) flushRunLocked(id CounterID, c *counter) {
 		return
 	}
 	newest := &c.Slots[len(c.Slots)-1]
-	newest.Amount += c.run.amount
-	ch := Charge{Counter: id, Limit: c.limit, At: c.At, Amount: c.run.amount, Expiry: newest.Expiry}
+	newest.Amount += int64(c.run.amount)
+	ch := Charge{Counter: id, Limit: c.limit, At: c.At, Amount: int64(c.run.amount), Expiry: newest.Expiry}
 	if c.limit.Kind == Sliding {
 		ch.Expiry = c.limit.expiry(c.At, nil)
 	}

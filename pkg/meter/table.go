@@ -15,8 +15,10 @@ const (
 
 // A counter is an edge's view of one subject's use of one limit: the last budget, plus its own charges since.
 type counter struct {
-	// The lock guards run, limit and Use. Only [Edge.joinRuns] takes it without its shard's, and never waits for it.
+	// Once the counter is handled, the lock guards limit, run and Use. Only [Edge.joinRuns] takes it without its shard's,
+	// and never waits for it.
 	sync.Mutex
+	handled bool // by some Handle
 	// A run's fields come first, to share a cache line with At and Level.
 	limit *Limit // nil once the counter has left its shard
 	run   run
@@ -79,6 +81,7 @@ func (t *table) findLocked(cl *Claim) *counter {
 	}
 	c := t.shard(cl.Counter).counterLocked(cl.Counter, cl.Limit)
 	if h != nil {
+		c.handled = true
 		h.counter.Store(c)
 	}
 	return c
