@@ -33,7 +33,7 @@ type rpcError struct {
 
 // decideCall takes one message on a socket through the same steps as a request, under the policy now in force.
 func (s *socket) decideCall(message []byte) (pass bool, answer []byte, err error) {
-	c := s.writer.enforcer.decider.Begin()
+	c := s.exchange.enforcer.decider.Begin()
 	c.Request = *s.calls
 	p := c.Route()
 	if p == nil && c.Match.Exempt {

@@ -32,13 +32,13 @@ const closeGrace = 2 * time.Second
 
 // An Enforcer decides and meters requests. It is safe for concurrent use.
 type Enforcer struct {
-	decider  *decide.Decider
-	identify func(*http.Request) (Identity, error)
-	clock    *meter.Clock
-	edge     *meter.Edge
-	writers  sync.Pool
-	sockets  sockets
-	log      zerolog.Logger
+	decider   *decide.Decider
+	identify  func(*http.Request) (Identity, error)
+	clock     *meter.Clock
+	edge      *meter.Edge
+	exchanges sync.Pool
+	sockets   sockets
+	log       zerolog.Logger
 
 	// In a fleet.
 	bus      *bus.Bus

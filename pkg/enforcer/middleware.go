@@ -23,14 +23,14 @@ type middleware struct {
 func (m *middleware) Decider() *decide.Decider { return m.enforcer.decider }
 
 func (m *middleware) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
-	w := m.enforcer.newWriter(rw, r)
+	w := &writer{ResponseWriter: rw, exchange: m.enforcer.newExchange(r)}
 	if !m.enforcer.admit(w, r) {
 		w.recycle()
 		return
 	}
 	returned := false
 	defer func() { w.finish(returned) }()
-	m.next.ServeHTTP(w.handle, r)
+	m.next.ServeHTTP(w, r)
 	returned = true
 }
 
@@ -43,7 +43,7 @@ func (e *Enforcer) admit(w *writer, r *http.Request) bool {
 		c.Reject(p)
 	}
 	if !admitted {
-		c.Describe(w.Header(), &w.handle.limitValues)
+		c.Describe(w.Header(), &w.values.limit)
 		status, contentType, body := inbound.TurnAway(c, w.Header(), p)
 		problem.Send(w.ResponseWriter, status, contentType, body)
 		c.Release()

@@ -14,7 +14,7 @@ func dropBody(r *http.Request) {
 
 // prepare turns the client's request into the upstream's.
 func prepare(c *decide.Check, w *writer, r *http.Request) {
-	values := &w.handle.callerValues
+	values := &w.values.caller
 	if values[0], values[1] = c.Caller(); values[0] != "" {
 		r.Header["Weir-Account"] = values[0:1:1]
 	}

@@ -28,7 +28,7 @@ const maxHead = 1 << 20
 type socket struct {
 	net.Conn // nil until the hijack; then the gate, if there is one
 	raw      net.Conn
-	writer   *writer
+	exchange *exchange
 	holders  atomic.Int32
 	closed   atomic.Bool
 
@@ -43,7 +43,7 @@ type socket struct {
 	head     []byte // what the handler has written of its response header
 	headSent bool
 
-	metering sync.Mutex   // guards the writer's check, and what follows
+	metering sync.Mutex   // guards the exchange's check, and what follows
 	aged     bool         // recordIfLasting has seen it before
 	tail     *decide.Tail // set once it has been recorded
 }
@@ -83,14 +83,14 @@ func (s *socket) remember(c *decide.Check, who credentials) {
 
 func (w *writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffers, err := http.NewResponseController(w.ResponseWriter).Hijack()
-	if err != nil {
-		return nil, nil, err
+	if err != nil || w.exchange == over {
+		return conn, buffers, err
 	}
 	if w.socket == nil {
 		w.socket = new(socket)
 	}
 	s := w.socket
-	s.Conn, s.raw, s.writer, s.headSent = conn, conn, w, w.response.Status() != 0
+	s.Conn, s.raw, s.exchange, s.headSent = conn, conn, w.exchange, w.response.Status() != 0
 	s.holders.Store(2)
 	reader := buffers.Reader
 	if s.calls != nil {
@@ -118,7 +118,7 @@ func (s *socket) Write(p []byte) (int, error) {
 	s.head = append(s.head, p...)
 	var head, rest []byte
 	if n := min(len(s.head), len(start)); string(s.head[:n]) != start[:n] {
-		s.writer.response.SetStatus(http.StatusSwitchingProtocols)
+		s.exchange.response.SetStatus(http.StatusSwitchingProtocols)
 		rest = s.head
 	} else if i := bytes.Index(s.head[searched:], []byte(end)); i >= 0 {
 		i += searched + len(end)
@@ -131,7 +131,7 @@ func (s *socket) Write(p []byte) (int, error) {
 	s.head, s.headSent = nil, true
 	_, err := s.raw.Write(head)
 	if err == nil && s.gate != nil {
-		if s.writer.response.Status() != http.StatusSwitchingProtocols {
+		if s.exchange.response.Status() != http.StatusSwitchingProtocols {
 			_, err = s.raw.Write(rest)
 			return len(p), err
 		}
@@ -153,7 +153,7 @@ func (s *socket) commit(head []byte) []byte {
 		return head // not HTTP after all
 	}
 	s.metering.Lock() // a Close from another goroutine may be releasing the check
-	s.writer.commit(http.Header(header), status)
+	s.exchange.commit(http.Header(header), status)
 	s.metering.Unlock()
 	out := bytes.NewBufferString(line + "\r\n")
 	_ = http.Header(header).Write(out) // a Buffer takes every write
@@ -171,7 +171,7 @@ func (s *socket) CloseWrite() error {
 func (s *socket) Close() error {
 	err := s.raw.Close()
 	if s.closed.CompareAndSwap(false, true) {
-		s.writer.enforcer.sockets.remove(s)
+		s.exchange.enforcer.sockets.remove(s)
 		s.release()
 	}
 	return err
@@ -183,7 +183,7 @@ func (s *socket) release() {
 	}
 	s.metering.Lock()
 	defer s.metering.Unlock()
-	if s.writer.settle(); s.tail != nil {
+	if s.exchange.settle(); s.tail != nil {
 		s.tail.Finish()
 	}
 }
@@ -193,8 +193,8 @@ func (s *socket) release() {
 func (s *socket) recordIfLasting() {
 	s.metering.Lock()
 	defer s.metering.Unlock()
-	if w := s.writer; s.aged && w.check != nil && w.response.Status() != 0 {
-		s.tail, w.check = w.check.FinishEarly(), nil
+	if x := s.exchange; s.aged && x.check != nil && x.response.Status() != 0 {
+		s.tail, x.check = x.check.FinishEarly(), nil
 	}
 	s.aged = true
 }

@@ -4,88 +4,21 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"strings"
 
-	"github.com/weirmeter/weir/internal/decide"
-	"github.com/weirmeter/weir/internal/gateway/inbound"
 	"github.com/weirmeter/weir/internal/weircost"
 )
 
-// A writer stands between a handler and its client. It adds the rate limit headers, takes out Weir-Cost, and notes the status.
+// A writer is the handler's ResponseWriter. It is never pooled: a framework may go on writing to it after the handler has
+// returned, and that must reach the same client.
 type writer struct {
-	exchange
-	enforcer *Enforcer
-	ownCheck *decide.Check
-	// handles are for this request and the writer's next ones.
-	handles *[handlesPerBlock]handle
-	used    int
-}
-
-// exchange is the part of a writer that starts from zero.
-type exchange struct {
 	http.ResponseWriter
-	request  *http.Request
-	check    *decide.Check // ownCheck, while it is open
-	socket   *socket       // nil unless the request asks for an upgrade or is hijacked
-	response decide.Response
-	handle   *handle
-	// fields is the size of the header as it was sent.
-	fields      int32
-	limits      decide.Described
-	trustStatus bool
+	*exchange
 }
 
 // TrustStatus is for a handler that goes on when its client hangs up, so that its 5xx is always a true failure.
 func (w *writer) TrustStatus() {
-	if w != detached {
+	if w.exchange != over {
 		w.trustStatus = true
-	}
-}
-
-// commit makes h the final header.
-func (w *writer) commit(h http.Header, status int) {
-	if len(h) > 0 {
-		w.scrub(h)
-	}
-	if w.check != nil {
-		w.check.Describe(h, &w.handle.limitValues)
-	}
-	w.fields = int32(len(h))
-	// A handler whose context was cancelled usually fails, and hanging up must not make a request free.
-	if status >= http.StatusInternalServerError && !w.trustStatus && w.request.Context().Err() == context.Canceled {
-		status = decide.StatusAbandoned
-	}
-	w.response.SetStatus(status)
-}
-
-// scrub takes the cost out of h, with any trace of it and any other copy of the rate limit headers.
-func (w *writer) scrub(h http.Header) {
-	var header, trailer []string
-	for key, values := range h {
-		if key == "" || !strings.ContainsRune("WwXxRrTt", rune(key[0])) {
-			continue
-		}
-		name, isTrailer := strings.CutPrefix(key, http.TrailerPrefix)
-		switch name = http.CanonicalHeaderKey(name); {
-		case name == "Trailer":
-			inbound.RemoveTokens(h, key, values, func(token string) bool {
-				token = http.CanonicalHeaderKey(token)
-				return token == weircost.Header || w.limits.Has(token)
-			})
-		case name == weircost.Header && isTrailer:
-			trailer = values
-			delete(h, key)
-		case name == weircost.Header:
-			header = values
-			delete(h, key)
-		case w.limits.Has(name) && (isTrailer || key != name || w.response.Status() == 0):
-			delete(h, key)
-		}
-	}
-	for _, lines := range [...][]string{header, trailer} {
-		if len(lines) > 0 {
-			w.response.AddCost(lines)
-		}
 	}
 }
 
@@ -147,35 +80,26 @@ func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // finish runs when the handler has returned or panicked.
 func (w *writer) finish(returned bool) {
-	h := w.Header()
+	h, x := w.Header(), w.exchange
+	w.exchange = over
 	switch {
-	case w.socket != nil && w.socket.Conn != nil:
-		w.scrub(h)
+	case x.socket != nil && x.socket.Conn != nil:
+		x.scrub(h)
 		if !returned {
-			_ = w.socket.Close() // the server does not close a hijacked connection
+			_ = x.socket.Close() // the server does not close a hijacked connection
 		}
-		w.detach()
-		w.socket.release()
+		x.socket.release()
 		return
-	case w.response.Status() != 0:
-		if len(h) != int(w.fields) || h[weircost.Header] != nil {
-			w.scrub(h)
+	case x.response.Status() != 0:
+		if len(h) != int(x.fields) || h[weircost.Header] != nil {
+			x.scrub(h)
 		}
 	case returned:
-		w.commit(h, http.StatusOK)
+		x.commit(h, http.StatusOK)
 	default:
-		w.commit(h, http.StatusInternalServerError)
+		x.commit(h, http.StatusInternalServerError)
 	}
-	if w.settle() {
-		w.recycle()
-	} else {
-		w.detach()
+	if x.settle() {
+		x.recycle()
 	}
-}
-
-// settle finishes the check. It returns false if the enforcer's Close came first, which may still be reading the response.
-func (w *writer) settle() bool {
-	c := w.check
-	w.check = nil
-	return c == nil || c.Finish()
 }
