@@ -14,7 +14,7 @@ type buffers struct {
 	shards []shard
 	// near serves only to give a processor the shard that it used last, whose memory is in its cache.
 	near  sync.Pool
-	spare chan *run
+	spare sync.Pool // of runs
 	turn  atomic.Uint32
 	// held counts the bytes of filled runs that are not yet sealed.
 	held atomic.Int64
@@ -30,7 +30,7 @@ type shard struct {
 
 func newBuffers() *buffers {
 	b := &buffers{shards: make([]shard, 2*runtime.GOMAXPROCS(0))}
-	b.spare = make(chan *run, 2*len(b.shards)+64)
+	b.spare.New = func() any { return &run{buf: make([]byte, 0, runBytes+runBytes/4)} }
 	b.near.New = func() any { return b.anyShard() }
 	return b
 }
@@ -46,7 +46,7 @@ func (b *buffers) add(e *Event) (ok, filled bool) {
 	}
 	if ok = !s.closed; ok {
 		if s.open == nil {
-			s.open = b.newRun()
+			s.open = b.spare.Get().(*run)
 		}
 		s.open.add(e)
 		if filled = len(s.open.buf) >= runBytes; filled {
@@ -61,15 +61,6 @@ func (b *buffers) add(e *Event) (ok, filled bool) {
 func (b *buffers) finishLocked(s *shard) {
 	b.held.Add(int64(len(s.open.buf)))
 	s.filled, s.open = append(s.filled, s.open), nil
-}
-
-func (b *buffers) newRun() *run {
-	select {
-	case r := <-b.spare:
-		return r
-	default:
-		return &run{buf: make([]byte, 0, runBytes+runBytes/4)}
-	}
 }
 
 // take appends every buffered event to dst. If last is set, the buffers accept no more.
@@ -92,8 +83,5 @@ func (b *buffers) take(dst []*run, last bool) []*run {
 func (b *buffers) release(r *run) {
 	b.held.Add(-int64(len(r.buf)))
 	r.reset()
-	select {
-	case b.spare <- r:
-	default:
-	}
+	b.spare.Put(r)
 }
