@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -69,6 +70,16 @@ func TestCloseDuringAFloodLosesNoUse(t *testing.T) {
 	expect.NoError(t, a.Close())
 	clients.Wait()
 	expect.Equal(t, "remaining", remaining(start(t, cfg).send("GET /", keyA)), fmt.Sprint(1000000-1-a.reached.Load()))
+}
+
+func TestAdmissionsStayCountedWhenPoolsEmpty(t *testing.T) {
+	a := alone(t, plan("{name: m, requests: 15, per: 1h}"))
+	for i := range uint64(20) {
+		a.send("GET /", keyA)
+		runtime.GC()
+		runtime.GC()
+		expect.Equal(t, "admitted", a.Stats().Admitted, min(i+1, 15))
+	}
 }
 
 func TestNewNamesWhatIsWrong(t *testing.T) {

@@ -3,6 +3,7 @@ package enforcer_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -140,6 +141,19 @@ func TestCachePressureKeepsLimits(t *testing.T) {
 		}
 		expect.Equal(t, "passed for three keys", a.reached.Load(), 6)
 	})
+}
+
+func TestEachOfManyLimitsHasItsOwnCounter(t *testing.T) {
+	var limits []string
+	for i := range 7 {
+		limits = append(limits, fmt.Sprintf("{name: l%d, requests: %d, per: 1h}", i, 10-i))
+	}
+	long := enforcer.Identity{Account: strings.Repeat("a", 200), KeyID: strings.Repeat("k", 200), Plan: "p"}
+	a := start(t, enforcer.Config{Policy: parse(t, plan(limits...)), Keys: map[string]enforcer.Identity{"secret-a": long}})
+	expect.Equal(t, "passed", a.passes(10, "GET /", keyA), 4)
+	expect.Equal(t, "counters", a.Stats().Counters, 7)
+	h := a.last.Load().Header
+	expect.Equal(t, "the caller", h.Get("Weir-Account")+" "+h.Get("Weir-Key-Id"), long.Account+" "+long.KeyID)
 }
 
 func TestShadowLimitOnlyWatches(t *testing.T) {

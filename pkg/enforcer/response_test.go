@@ -158,6 +158,32 @@ func TestKeptWriterReachesNoLaterRequest(t *testing.T) {
 	})
 }
 
+// Echo's WrapMiddleware writes a handler's error so.
+func TestWriterStillReachesItsClientAfterTheHandler(t *testing.T) {
+	a := alone(t, costed)
+	var kept http.ResponseWriter
+	a.handle = func(w http.ResponseWriter, _ *http.Request) { kept = w }
+	first := a.send("GET /", keyA)
+	a.handle = nil
+	second := a.send("GET /", keyA)
+	http.Error(kept, "late", http.StatusNotFound)
+	expect.Equal(t, "the first response", fmt.Sprint(first.Code, " ", first.Body), "404 late\n")
+	expect.Equal(t, "the second", fmt.Sprint(second.Code, " ", second.Body), "200 ")
+}
+
+func TestKeptHeadersKeepTheirValues(t *testing.T) {
+	a := alone(t, plan("{name: m, requests: 100, per: 1h, by: global}"))
+	var requests, responses []http.Header
+	for i := range 100 {
+		responses = append(responses, a.send("GET /", []string{keyA, keyC}[i%2]).Header())
+		requests = append(requests, a.last.Load().Header)
+	}
+	for i := range 100 {
+		expect.Equal(t, "the account", requests[i].Get("Weir-Account"), []string{"acme", "other"}[i%2])
+		expect.Equal(t, "remaining", responses[i].Get("X-RateLimit-Remaining"), fmt.Sprint(99-i))
+	}
+}
+
 func TestHeaderEditedInPlaceReachesNoOtherResponse(t *testing.T) {
 	a := alone(t, plan("{name: m, requests: 50, per: 1h}"))
 	before := a.send("GET /", keyB)

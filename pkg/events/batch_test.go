@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,19 +46,40 @@ var fixture = events.Batch{Boot: 0x0123456789abcdef, Seq: 300, Charges: []byte("
 	{Time: 1780000000124000000, RequestID: 100, Method: "GET", Status: 401, Outcome: events.Rejected},
 }}
 
-func TestBatchVersion1StillOpens(t *testing.T) {
-	data, err := os.ReadFile("testdata/batch.v1")
-	must(t, err)
-	got, err := events.Decode(data)
-	must(t, err)
-	if !reflect.DeepEqual(got, fixture) {
-		t.Fatalf("got %+v", got)
+// fixture2 is what testdata/batch.v2 holds. It adds what that version shortens.
+var fixture2 = events.Batch{Boot: 1, Seq: 2, Events: slices.Concat(fixture.Events, []events.Event{
+	{Time: 1780000000125000000, Account: "customer-17", KeyID: "key_0123456789abcxyz", IP: 5},
+	{Time: 1780000000126000000, Account: "customer-2", KeyID: "key_zzzzzzzzzzzzzzzz", IP: 5},
+	{Time: 1780000000127000000, Account: "custard & co", KeyID: "key_0123456789abcdeu"},
+})}
+
+func TestEveryVersionOfABatchOpens(t *testing.T) {
+	for file, want := range map[string]events.Batch{"testdata/batch.v1": fixture, "testdata/batch.v2": fixture2} {
+		data, err := os.ReadFile(file)
+		must(t, err)
+		got, err := events.Decode(data)
+		must(t, err)
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v", file, got)
+		}
+	}
+}
+
+func TestTheDecoderKnowsTheSpanOfABatch(t *testing.T) {
+	var d events.Decoder
+	must(t, d.Reset(encode(t, fixture)))
+	if d.Earliest != fixture.Events[1].Time || d.Latest != fixture.Events[2].Time {
+		t.Errorf("from %d to %d", d.Earliest, d.Latest)
 	}
 }
 
 func randomEvent(r *rand.Rand) events.Event {
 	text := func() string {
-		return []string{"", "", "a", "b", "größe", strings.Repeat("x", events.MaxText)}[r.IntN(6)]
+		texts := []string{
+			"", "", "a", "b", "größe", strings.Repeat("x", events.MaxText), "xxxxxxxx", "xxxxxxxö", "xxxxxxxä",
+			"key_0123456789abcdef", fmt.Sprintf("key_%016x", r.Uint64()), "key_0123456789ABCDEF",
+		}
+		return texts[r.IntN(len(texts))]
 	}
 	number := func() uint64 { return []uint64{0, 0, 1, r.Uint64()}[r.IntN(4)] }
 	e := events.Event{
@@ -154,16 +176,17 @@ func TestReadHeaderLeavesTheEventsAlone(t *testing.T) {
 
 // FuzzDecode also wraps its input in valid checksums, which a fuzzer would never find, to reach the events' parser.
 func FuzzDecode(f *testing.F) {
-	whole, empty := encode(f, fixture), encode(f, events.Batch{Events: []events.Event{{}}})
+	whole, empty := encode(f, events.Batch{Seq: 300, Charges: fixture.Charges, Events: fixture2.Events}), encode(f, events.Batch{Events: []events.Event{{}}})
 	f.Add(whole, byte(0))
 	f.Add(empty, byte(0))
-	f.Add(whole[26:len(whole)-4], byte(3))
+	f.Add(whole[26:len(whole)-4], byte(6))
 	f.Add([]byte{0, 0x70, 0, 0, 0xff}, byte(1))
 	checksummed := func(b []byte) []byte {
 		return binary.LittleEndian.AppendUint32(bytes.Clone(b), crc32.Checksum(b, crc32.MakeTable(crc32.Castagnoli)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, count byte) {
-		header := append([]byte("WB\x01boot-id.\x01"), count&0x7f, 0)
+		header := append([]byte("WB?boot-id.\x01"), count&0x7f, 0)
+		header[2] = 2 - count>>7 // the version
 		for _, input := range [][]byte{data, append(checksummed(header), checksummed(data)...)} {
 			b, err := events.Decode(input)
 			if err != nil {

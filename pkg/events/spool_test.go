@@ -41,6 +41,16 @@ func TestSpoolVersion1StillOpens(t *testing.T) {
 	}
 }
 
+// The fixture is a reused file: two records, the end mark, and what is left of older ones.
+func TestSpoolVersion2StillOpens(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS("testdata/spool.v2")))
+	s, stats := replay(t, dir)
+	if must(t, s.err); len(s.batches()) != 2 || len(s.counts) != 2 || stats.Corrupt != 0 {
+		t.Errorf("batches %+v with events %v: %+v", s.batches(), s.counts, stats)
+	}
+}
+
 func TestDamageCostsOnlyItsRecord(t *testing.T) {
 	_, file := fixtureSpool(t)
 	whole, err := os.ReadFile(file)

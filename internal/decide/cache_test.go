@@ -1,0 +1,34 @@
+package decide
+
+import (
+	"math/rand/v2"
+	"testing"
+	"unsafe"
+
+	"github.com/weirmeter/weir/internal/expect"
+)
+
+func TestTheTableKeepsAGroupsLatestCallers(t *testing.T) {
+	var cache callerCache
+	expect.NoError(t, cache.init(1))
+	defer cache.Close()
+	random, group := rand.New(rand.NewPCG(1, 2)), &cache.recent[0]
+	var slots []uint64
+	for range 500 {
+		slot := random.Uint64N(4)<<56 | random.Uint64()>>8 // few tags, so that many are alike
+		slots = append(slots, slot)
+		group.put(slot>>56, &caller{proof: slot})
+		for i, slot := range slots {
+			found := cache.find(slot, func(who *caller) bool { return who.proof == slot }) != nil
+			if found != (i >= len(slots)-len(group.callers)) {
+				t.Fatalf("caller %d of %d: found is %v", i, len(slots), found)
+			}
+		}
+	}
+}
+
+func TestWhatARequestReadsOfACallerIsTwoCacheLines(t *testing.T) {
+	var c caller
+	expect.Equal(t, "the end of the first counter", unsafe.Offsetof(c.counters)+unsafe.Sizeof(c.counters[0]), 128)
+	expect.Equal(t, "the size", unsafe.Sizeof(c), 256)
+}
