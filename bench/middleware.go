@@ -25,6 +25,10 @@ func (s *sink) Header() http.Header         { return s.header }
 func (s *sink) WriteHeader(status int)      { s.status = status }
 func (s *sink) Write(p []byte) (int, error) { return len(p), nil }
 
+var usualHeaders = [][]string{
+	{"Accept", "application/json"}, {"Accept-Encoding", "gzip"}, {"Connection", "keep-alive"}, {"User-Agent", "python-requests/2.32"},
+}
+
 // middleware runs Weir as an edge of a fleet, with NATS and the reconciler on the same cores. The peers count by the
 // Authorization header as it stands, and look up no account.
 func middleware(r *run) {
@@ -36,35 +40,44 @@ func middleware(r *run) {
 	app := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) })
 	byKey := func(r *http.Request) (string, error) { return r.Header.Get("Authorization"), nil }
 	store := must(memorystore.New(&memorystore.Config{Tokens: roomy, Interval: time.Minute}))
-	bearers := make([][]string, keyCount)
+	bearers, addresses := make([][]string, keyCount), make([]string, keyCount)
 	for i := range bearers {
 		bearers[i] = []string{"Bearer " + secret(i)}
 	}
-	client := func(h http.Handler) func(int) {
+	for i := range addresses {
+		addresses[i] = fmt.Sprintf("198.18.%d.%d:%d", i>>8, i&255, 40000+i)
+	}
+	// A client sends its key alone or, if usual, with more headers and from an address of its own.
+	client := func(h http.Handler, usual bool) func(int) {
 		request, w := httptest.NewRequest(http.MethodGet, "/v1/things", nil), &sink{header: http.Header{}}
 		return func(i int) {
 			clear(request.Header)
 			clear(w.header)
-			request.Header["Authorization"] = bearers[i%keyCount]
+			if request.Header["Authorization"] = bearers[i%keyCount]; usual {
+				request.RemoteAddr = addresses[i%keyCount]
+				for _, header := range usualHeaders {
+					request.Header[header[0]] = header[1:]
+				}
+			}
 			if h.ServeHTTP(w, request); w.status != http.StatusOK {
 				panic(fmt.Sprint("status ", w.status))
 			}
 		}
 	}
-	enter := func(name string, h http.Handler) contender {
-		return contender{name, func() float64 {
-			defer r.await("the spool is empty", func() bool { return e.Stats().SpoolBytes == 0 }) // not in a peer's turn
-			return spin(*turn, runtime.GOMAXPROCS(0), func() func(int) { return client(h) })
-		}}
+	peers := []http.Handler{must(httplimit.NewMiddleware(store, byKey)).Handle(app), httprate.LimitBy(roomy, time.Minute, byKey)(app)}
+	compare := func(work string, usual bool, target float64) {
+		enter := func(name string, h http.Handler) contender {
+			return contender{name, func() float64 {
+				defer r.await("the spool is empty", func() bool { return e.Stats().SpoolBytes == 0 }) // not in a peer's turn
+				return spin(*turn, runtime.GOMAXPROCS(0), func() func(int) { return client(h, usual) })
+			}}
+		}
+		s := contest(enter("Weir", e.Middleware(app)), enter("`httplimit`", peers[0]), enter("`httprate`", peers[1]))
+		report(work, nanoseconds, s[0], s[1], target)
+		report(work, nanoseconds, s[0], s[2], target)
 	}
-	s := contest(
-		enter("Weir", e.Middleware(app)),
-		enter("`httplimit`", must(httplimit.NewMiddleware(store, byKey)).Handle(app)),
-		enter("`httprate`", httprate.LimitBy(roomy, time.Minute, byKey)(app)),
-	)
-	const work = "Middleware, one limit, 10,000 keys"
-	report(work, nanoseconds, s[0], s[1], 2)
-	report(work, nanoseconds, s[0], s[2], 2)
-	each := allocations(1_000_000, client(e.Middleware(app)))
+	compare("Middleware, one limit, 10,000 keys", false, 2)
+	compare("The same, with five headers and 10,000 addresses", true, 0)
+	each := allocations(1_000_000, client(e.Middleware(app), false))
 	reportBound("Middleware, allocations", fmt.Sprintf("%.2f", each), "2", each <= 2)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/weirmeter/weir/internal/access"
-	"github.com/weirmeter/weir/internal/problem"
 )
 
 const classKey = "access"
@@ -72,7 +71,8 @@ func (a adapter) Handle(op *huma.Operation, handler func(huma.Context)) {
 		}
 		caller, refusal := a.Guard.Admit(r, class)
 		if refusal != nil {
-			refuse(w, refusal)
+			refusal.Advise(w.Header())
+			refusal.Write(w)
 			return
 		}
 		r = r.WithContext(access.With(r.Context(), caller))
@@ -81,14 +81,4 @@ func (a adapter) Handle(op *huma.Operation, handler func(huma.Context)) {
 		}
 		handler(humago.NewContext(op, r, w))
 	}))
-}
-
-func refuse(w http.ResponseWriter, refusal *problem.Problem) {
-	switch refusal.Status {
-	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		w.Header().Set("Retry-After", "1")
-	}
-	refusal.Write(w)
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/weirmeter/weir/internal/ledger"
 	"github.com/weirmeter/weir/pkg/policy"
@@ -38,7 +37,7 @@ func (t *Terms) eachByStatus(ctx context.Context, l *ledger.Ledger, q ledger.Que
 				return err
 			}
 			if q.To = policies[i+1].Since; q.To.Before(unfrozen) { // Only whole quarter hours are left there.
-				q.To = q.To.Truncate(15 * time.Minute)
+				q.To = q.To.Truncate(ledger.Quarter)
 			}
 		}
 		if !q.From.Before(q.To) {

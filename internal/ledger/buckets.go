@@ -9,6 +9,8 @@ import (
 
 // The lengths of buckets, in seconds.
 const (
+	// Quarter is the span of the finest rollup.
+	Quarter        = quarterSeconds * time.Second
 	quarterSeconds = 15 * 60
 	daySeconds     = 24 * 60 * 60
 )

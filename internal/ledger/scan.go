@@ -63,7 +63,7 @@ func (l *Ledger) Scan(ctx context.Context, s Scan, each func(*Event) error) erro
 	return nil
 }
 
-func quarterOf(t time.Time) uint32 { return seconds(clamp(t).Truncate(15 * time.Minute)) }
+func quarterOf(t time.Time) uint32 { return seconds(clamp(t).Truncate(Quarter)) }
 
 // stretches divides the range into parts of a page at most, but for a quarter hour that holds more.
 func (l *Ledger) stretches(ctx context.Context, s Scan) (all []stretch, total uint64, err error) {

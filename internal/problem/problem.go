@@ -34,6 +34,16 @@ func New(status int, detail string) *Problem {
 	return &Problem{Status: status, Detail: detail, Body: append(body, '\n')}
 }
 
+// Advise adds the header that tells a client what to do about the problem's status, if there is one.
+func (p *Problem) Advise(h http.Header) {
+	switch p.Status {
+	case http.StatusUnauthorized:
+		h.Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		h.Set("Retry-After", "1")
+	}
+}
+
 // Write sends the problem as the whole response.
 func (p *Problem) Write(w http.ResponseWriter) { Send(w, p.Status, ContentType, p.Body) }
 

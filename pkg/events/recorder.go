@@ -21,7 +21,7 @@ type Sink interface {
 	PublishBatch(boot, seq uint64, batch []byte) (wait func(context.Context) error)
 }
 
-// DefaultMaxSpoolBytes holds about 20 million events.
+// DefaultMaxSpoolBytes holds about 25 million events.
 const DefaultMaxSpoolBytes = 1 << 30
 
 // Config configures a Recorder. Dir and Sink are required.
