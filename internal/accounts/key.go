@@ -55,7 +55,9 @@ func (id keyID) MarshalText() ([]byte, error) { return []byte(id.String()), nil 
 
 func (id *keyID) parse(text string) bool {
 	parsed, ok := keyid.Parse(text)
-	parsed.Append(id[:0])
+	if ok {
+		parsed.Append(id[:0])
+	}
 	return ok
 }
 

@@ -25,7 +25,7 @@ func (c *Check) claim(body []byte) error {
 		}
 	}
 	for i, l := range who.limits {
-		if own := who.counter(i); own.id != 0 {
+		if own := who.counter(i); own.id != 0 && !c.skips(l.rule) {
 			c.addClaim(l.Limit, l.rule, own.id, &own.handle)
 		} else if err := c.claimNamed(l.Limit, l.rule, body); err != nil {
 			return err
@@ -57,9 +57,6 @@ func (c *Check) claimNamed(l *policy.Limit, rule *meter.Limit, body []byte) erro
 func (c *Check) skips(rule *meter.Limit) bool { return c.OnSocket && rule.Kind == meter.Concurrent }
 
 func (c *Check) addClaim(l *policy.Limit, rule *meter.Limit, counter meter.CounterID, handle *meter.Handle) {
-	if c.skips(rule) {
-		return
-	}
 	c.limits, c.claims = append(c.limits, l), append(c.claims, meter.Claim{})
 	cl := &c.claims[len(c.claims)-1]
 	if cl.Limit, cl.Counter, cl.Handle, cl.Cost = rule, counter, handle, l.Amount(c.cost); rule.Kind.IsQuota() {

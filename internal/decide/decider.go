@@ -65,9 +65,8 @@ func New(cfg Config) (*Decider, error) {
 
 // totals is one of several sets of counts, each on its own cache lines, so that cores seldom share one.
 type totals struct {
-	outcomes                               [events.Rejected + 1]atomic.Uint64
-	unavailable, shadowed, waits, badCosts atomic.Uint64
-	_                                      [72]byte
+	refused, rejected, unavailable, shadowed, waits, badCosts atomic.Uint64
+	_                                                         [80]byte
 }
 
 // Totals are counts since the start.
@@ -80,8 +79,8 @@ func (d *Decider) Totals() (sum Totals) {
 	sum.Admitted = d.checks.admitted()
 	for i := range d.totals {
 		t := &d.totals[i]
-		sum.Refused += t.outcomes[events.Refused].Load()
-		sum.Rejected += t.outcomes[events.Rejected].Load()
+		sum.Refused += t.refused.Load()
+		sum.Rejected += t.rejected.Load()
 		sum.Unavailable += t.unavailable.Load()
 		sum.Shadowed += t.shadowed.Load()
 		sum.Waits += t.waits.Load()

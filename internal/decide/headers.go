@@ -17,7 +17,10 @@ func (c *Check) Note(name string, values []string) {
 	}
 }
 
-// header returns the values of a header that the client sent, by its canonical name.
+// ForgetNotes must follow anything that may have added a header.
+func (c *Check) ForgetNotes() { c.headers = headerNotes{} }
+
+// header returns the values of a header, by its canonical name.
 func (c *Check) header(name string) []string {
 	if sizes := c.headers.sizes; sizes != 0 && sizes&sizeBit(name) == 0 {
 		return nil

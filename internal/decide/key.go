@@ -37,7 +37,7 @@ func bearerToken(authorization string) string {
 	if len(authorization) <= n || authorization[n] > ' ' || authorization[:n] != scheme && !strings.EqualFold(authorization[:n], scheme) {
 		return ""
 	}
-	return trim(authorization[n+1:])
+	return trim(strings.TrimPrefix(authorization[n:], " "))
 }
 
 // StripKey takes every place where a key may be out of the request's headers and query, unless the policy forwards

@@ -95,7 +95,7 @@ func (c *Check) Reject(p *problem.Problem) {
 	}
 	// These come without end, and from a time when the log can least take them.
 	if !c.enter() || p == guessing || p == spoolFull || p == noPolicy {
-		c.totals.outcomes[events.Rejected].Add(1)
+		c.totals.rejected.Add(1)
 		c.mark.set(idle)
 	} else {
 		c.turnAway(events.Rejected, p.Status)
@@ -110,7 +110,11 @@ func (c *Check) Reject(p *problem.Problem) {
 }
 
 func (c *Check) turnAway(outcome events.Outcome, status int) {
-	c.totals.outcomes[outcome].Add(1)
+	if outcome == events.Refused {
+		c.totals.refused.Add(1)
+	} else {
+		c.totals.rejected.Add(1)
+	}
 	c.event.Outcome, c.event.Status, c.event.RequestID = outcome, uint16(status), rand.Uint64()|1
 	c.clientHash()
 	c.record()

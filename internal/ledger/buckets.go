@@ -7,10 +7,11 @@ import (
 	"time"
 )
 
+// Quarter is the span of the finest rollup.
+const Quarter = quarterSeconds * time.Second
+
 // The lengths of buckets, in seconds.
 const (
-	// Quarter is the span of the finest rollup.
-	Quarter        = quarterSeconds * time.Second
 	quarterSeconds = 15 * 60
 	daySeconds     = 24 * 60 * 60
 )

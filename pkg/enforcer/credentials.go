@@ -24,7 +24,9 @@ func (who *credentials) read(e *Enforcer, c *decide.Check, r *http.Request) (p *
 		who.secret, p = c.Key()
 		return p
 	}
-	switch id, err := e.identify(r); {
+	id, err := e.identify(r)
+	c.ForgetNotes()
+	switch {
 	case errors.Is(err, ErrUnavailable):
 		who.failure = decide.Unverified
 	case err != nil || id.Account == "":

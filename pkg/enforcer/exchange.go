@@ -11,7 +11,7 @@ import (
 )
 
 // An exchange follows one response: it adds the rate limit headers, takes out Weir-Cost, and notes the status. It is
-// pooled, unless its connection is hijacked.
+// pooled, unless it has a socket or the enforcer's Close finished it.
 type exchange struct {
 	enforcer *Enforcer
 	ownCheck *decide.Check
@@ -44,7 +44,7 @@ type progress struct {
 	trustStatus bool
 }
 
-// over is the exchange of every writer whose handler has returned. It lets everything pass, and never changes.
+// over is the exchange of every writer that has given its own back. It lets everything pass, and never changes.
 var over = func() *exchange {
 	x := &exchange{progress: progress{request: new(http.Request)}}
 	x.response.SetStatus(http.StatusOK)

@@ -200,3 +200,16 @@ routes: [{match: /open, public: true}]
 		expect.Equal(t, "the wait", a.expect(503, "GET /", "User: later").Header().Get("Retry-After"), "1")
 	})
 }
+
+func TestALimitCountsByAHeaderThatIdentifyAdds(t *testing.T) {
+	a := start(t, enforcer.Config{
+		Policy: parse(t, plan("{name: m, requests: 2, per: 1h, by: 'header:X-Tenant'}")),
+		Identify: func(r *http.Request) (enforcer.Identity, error) {
+			r.Header.Set("X-Tenant", r.Header.Get("Cookie"))
+			return enforcer.Identity{Account: "acme", Plan: "p"}, nil
+		},
+	})
+	expect.Equal(t, "one tenant", a.passes(5, "GET /", "Cookie: one"), 2)
+	expect.Equal(t, "another", a.passes(5, "GET /", "Cookie: two"), 2)
+	expect.Equal(t, "the first, with a name as long as X-Tenant", a.passes(5, "GET /", "Cookie: one", "Priority: u=1"), 0)
+}

@@ -9,6 +9,7 @@ import (
 	"net/http/httptrace"
 	"net/textproto"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -169,6 +170,23 @@ func TestWriterStillReachesItsClientAfterTheHandler(t *testing.T) {
 	http.Error(kept, "late", http.StatusNotFound)
 	expect.Equal(t, "the first response", fmt.Sprint(first.Code, " ", first.Body), "404 late\n")
 	expect.Equal(t, "the second", fmt.Sprint(second.Code, " ", second.Body), "200 ")
+}
+
+// The race detector is the judge: TimeoutHandler's own writer may be used so.
+func TestAWriteThatRacesWithTheHandlersReturnTouchesNoPooledState(t *testing.T) {
+	a := alone(t, plan("{name: m, requests: 100, per: 1h}"))
+	var late sync.WaitGroup
+	a.handle = func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusOK)
+		late.Go(func() { _, _ = w.Write([]byte(".")) })
+	}
+	for i := range 50 {
+		r, w := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
+		r.Header.Set("X-API-Key", "secret-a")
+		http.TimeoutHandler(a, time.Minute, "").ServeHTTP(w, r)
+		expect.Equal(t, "remaining", remaining(w), fmt.Sprint(99-i))
+	}
+	late.Wait()
 }
 
 func TestKeptHeadersKeepTheirValues(t *testing.T) {

@@ -170,3 +170,25 @@ type hijackable struct {
 func (h hijackable) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	return h.conn, bufio.NewReadWriter(bufio.NewReader(h.conn), nil), nil
 }
+
+func TestCallsAreCheckedOnASocketTakenUpAfterTheHandler(t *testing.T) {
+	a := alone(t, plan("{name: m, requests: 3, per: 1h}")+"routes: [{match: /, jsonrpc: {call: 1}}]")
+	var kept http.ResponseWriter
+	a.handle = func(w http.ResponseWriter, _ *http.Request) { kept = w }
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		a.ServeHTTP(w, r)
+		echo(kept, r)
+	}))
+	defer server.Close()
+	conn, _, _, err := ws.Dialer{Header: ws.HandshakeHeaderHTTP{"X-Api-Key": {"secret-a"}}}.Dial(t.Context(), "ws://"+server.Listener.Addr().String())
+	expect.NoError(t, err)
+	defer conn.Close()
+	expect.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	const call = `{"id":1,"method":"call"}`
+	for i := range 4 {
+		expect.NoError(t, wsutil.WriteClientText(conn, []byte(call)))
+		answer, err := wsutil.ReadServerText(conn)
+		expect.NoError(t, err)
+		expect.Equal(t, "echoed", string(answer) == call, i < 2)
+	}
+}

@@ -13,6 +13,8 @@ import (
 type writer struct {
 	http.ResponseWriter
 	*exchange
+	// sent says that the header has gone. Writes then leave the exchange alone, even one that races with the handler's return.
+	sent bool
 }
 
 // TrustStatus is for a handler that goes on when its client hangs up, so that its 5xx is always a true failure.
@@ -24,16 +26,20 @@ func (w *writer) TrustStatus() {
 
 // begin commits the header that the underlying writer is about to send by itself.
 func (w *writer) begin() {
-	if w.response.Status() == 0 {
+	if w.pending() {
 		w.commit(w.Header(), http.StatusOK)
+		w.sent = true
 	}
 }
 
+func (w *writer) pending() bool { return !w.sent && w.response.Status() == 0 }
+
 func (w *writer) WriteHeader(status int) {
 	switch {
-	case w.response.Status() != 0:
+	case !w.pending():
 	case status >= http.StatusOK || status == http.StatusSwitchingProtocols:
 		w.commit(w.Header(), status)
+		w.sent = true
 	default:
 		w.scrub(w.Header())
 	}
@@ -52,7 +58,7 @@ func (w *writer) WriteString(s string) (int, error) {
 
 // ReadFrom keeps the server's sendfile. A source that fails before its first byte leaves the status open.
 func (w *writer) ReadFrom(r io.Reader) (n int64, err error) {
-	if w.response.Status() == 0 {
+	if w.pending() {
 		const sniffed = 512 // what the server reads for a Content-Type
 		if n, err = io.Copy(struct{ io.Writer }{w}, io.LimitReader(r, sniffed)); err != nil || n < sniffed {
 			return n, err
@@ -71,6 +77,9 @@ func (w *writer) FlushError() error {
 
 // CloseNotify is for Gin, whose streaming asserts it.
 func (w *writer) CloseNotify() <-chan bool {
+	if inner, ok := w.ResponseWriter.(interface{ CloseNotify() <-chan bool }); ok && w.exchange == over {
+		return inner.CloseNotify()
+	}
 	gone := make(chan bool, 1)
 	context.AfterFunc(w.request.Context(), func() { gone <- true })
 	return gone
@@ -81,7 +90,6 @@ func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 // finish runs when the handler has returned or panicked.
 func (w *writer) finish(returned bool) {
 	h, x := w.Header(), w.exchange
-	w.exchange = over
 	switch {
 	case x.socket != nil && x.socket.Conn != nil:
 		x.scrub(h)
@@ -99,7 +107,9 @@ func (w *writer) finish(returned bool) {
 	default:
 		x.commit(h, http.StatusInternalServerError)
 	}
-	if x.settle() {
+	// An upgrade may yet be taken up by a framework, and its calls must still be checked.
+	if x.settle() && x.socket == nil {
+		w.exchange = over
 		x.recycle()
 	}
 }

@@ -19,8 +19,9 @@ const (
 	MaxItems = 32
 )
 
-// An encoded event starts with a mask of the parts that follow. A string, the verdict, the costs or the address are left
-// out when they are those of the event before; the other parts when they are zero.
+// An encoded event starts with a mask of the parts that follow, above a bit that says whether its key's id is packed. A
+// string, the verdict, the costs or the address are left out when they are those of the event before; the other parts
+// when they are zero.
 const (
 	hasAccount uint16 = 1 << iota
 	hasKeyID

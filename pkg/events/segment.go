@@ -62,7 +62,7 @@ func createSegment(dir string, number uint64, start int64, reuse bool) (segment,
 		err = os.Rename(file.Name(), seg.path)
 	}
 	if err != nil {
-		return seg, nil, errors.Join(err, file.Close())
+		return seg, nil, errors.Join(err, file.Close(), os.Remove(file.Name()))
 	}
 	return seg, file, nil
 }

@@ -20,7 +20,7 @@ import (
 
 const (
 	maxSegmentBytes = 4 << 20
-	// tendEvery is the pace of syncing and removal. A batch acknowledged within it never reaches the disk itself.
+	// tendEvery is the pace of syncing and removal. A batch acknowledged within it is never synced.
 	tendEvery = 100 * time.Millisecond
 	// segmentLife is the age at which a segment that is all acknowledged is removed, though it has room. It bounds what
 	// a killed edge sends again.

@@ -44,7 +44,7 @@ type method struct {
 
 // Flat returns the cost of a request that reaches one route, which does not price calls. Quote gives the same, more slowly.
 func (m *Match) Flat() (cost Cost, ok bool) {
-	return Cost{m.Route.CU, m.Route.CU}, !m.JSONRPC && m.hits == nil
+	return m.Route.cost(), !m.JSONRPC && m.hits == nil
 }
 
 // Quote prices the request. It reads body only if m.JSONRPC, where an empty body costs the route's own cu. An error
@@ -76,8 +76,11 @@ func (m *Match) Quote(body []byte) (Quote, error) {
 	return q, nil
 }
 
+// cost is that of a request with no calls, or of a call that is not listed.
+func (r *Route) cost() Cost { return Cost{r.CU, r.CU} }
+
 func (r *Route) quote(body []byte) (Quote, error) {
-	unlisted := Cost{r.CU, r.CU}
+	unlisted := r.cost()
 	if r.JSONRPC == nil || len(body) == 0 {
 		return Quote{Cost: unlisted, Calls: 1}, nil
 	}
@@ -118,7 +121,7 @@ func (r *Route) price(name string, cost Cost) {
 
 // dearest returns the most that one call can cost.
 func (r *Route) dearest() Cost {
-	most := Cost{r.CU, r.CU}
+	most := r.cost()
 	for _, cost := range r.JSONRPC {
 		most = most.dearer(cost)
 	}
