@@ -27,8 +27,8 @@ func TestTheTableKeepsAGroupsLatestCallers(t *testing.T) {
 	}
 }
 
-func TestWhatARequestReadsOfACallerIsTwoCacheLines(t *testing.T) {
+func TestACallerLiesOnWholeCacheLines(t *testing.T) {
 	var c caller
-	expect.Equal(t, "the end of the first counter", unsafe.Offsetof(c.counters)+unsafe.Sizeof(c.counters[0]), 128)
-	expect.Equal(t, "the size", unsafe.Sizeof(c), 256)
+	expect.Equal(t, "the start of the second line", unsafe.Offsetof(c.checked), 64)
+	expect.Equal(t, "the size, to which the allocator aligns it", unsafe.Sizeof(c), 256)
 }

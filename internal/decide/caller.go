@@ -16,26 +16,26 @@ type Identity struct{ Account, Plan, KeyID, Person string }
 
 // A caller is an identity with its limits compiled. It holds no use, only the way to counters, so dropping one changes
 // no verdict. With many keys a request's time goes in fetching memory, so what most requests read of a caller is its
-// first two cache lines, which end with the first of its counters.
+// first two cache lines. Finding it checks a field in each, so that they are fetched at once.
 type caller struct {
-	// ids is the account and then the key's id. It lies in text, if it fits.
-	ids         string
-	accountSize uint16
-	text        [46]byte
-
 	// proof is a second hash of the secret, or 0 for a caller that came with no secret.
-	proof   uint64
-	checked atomic.Uint64 // one more than accounts.Retired, when the account was last seen to be current
-	expires meter.Time    // of a rotated key, or 0
+	proof uint64
 	*terms
 	lastPeer peerMemo
-	counters [4]ownCounter // by the index of limits; more has the rest
+	first    ownCounter // of the plan's first limit
+	// ids is the account and then the key's id. It lies in text, if it fits.
+	ids string
 
-	more     []ownCounter
+	checked     atomic.Uint64 // one more than accounts.Retired, when the account was last seen to be current
+	expires     meter.Time    // of a rotated key, or 0
+	accountSize uint16
+	text        [86]byte
+
+	more     []ownCounter  // of the other limits
+	room     [2]ownCounter // backs more, if they fit
 	calendar *meter.Calendar
 	account  *accounts.Account // nil if not registered
 	hashes   charges.Caller
-	_        [24]byte // makes a size that the allocator aligns to a pair of lines
 }
 
 // An ownCounter is the way to a caller's counter for one of its plan's limits.
@@ -46,10 +46,10 @@ type ownCounter struct {
 }
 
 func (c *caller) counter(i int) *ownCounter {
-	if i < len(c.counters) {
-		return &c.counters[i]
+	if i == 0 {
+		return &c.first
 	}
-	return &c.more[i-len(c.counters)]
+	return &c.more[i-1]
 }
 
 func (c *caller) names() (account, keyID string) { return c.ids[:c.accountSize], c.ids[c.accountSize:] }
@@ -75,7 +75,7 @@ func (r *Rules) bind(id Identity, subject string, account *accounts.Account) *ca
 	}
 	text := append(append(c.text[:0], id.Account...), id.KeyID...)
 	c.ids = unsafe.String(unsafe.SliceData(text), len(text))
-	c.more = make([]ownCounter, max(len(c.limits)-len(c.counters), 0))
+	c.more = append(c.room[:0], make([]ownCounter, max(len(c.limits)-1, 0))...)
 	for i, l := range c.limits {
 		c.counter(i).id, _ = r.Counter(l.Limit, c.hashes, nil)
 	}

@@ -34,20 +34,23 @@ func Route(c *decide.Check) (a Arrival, p *problem.Problem) {
 	}
 	var overrides []string
 	for name, values := range c.Header {
-		switch c.Note(name, values); {
+		if c.Note(name, values); name == "" {
+			continue
+		}
+		switch initial := name[0]; {
 		case name == "Upgrade":
 			a.Upgrade = true
 		case c.Rules.Mimics(name):
 			a.Lookalike = true
 			delete(c.Header, name)
-		case isOverride(name):
+		case initial == 'X' && isOverride(name):
 			overrides = append(overrides, values...)
 		case name == "Connection":
 			// A proxy removes the headers that Connection names.
 			RemoveTokens(c.Header, name, values, func(token string) bool {
 				return isWeirHeader(token) || c.Rules.ReadsHeader(http.CanonicalHeaderKey(token))
 			})
-		case isWeirHeader(name):
+		case (initial == 'W' || initial == 'w') && isWeirHeader(name):
 			delete(c.Header, name)
 		}
 	}
@@ -75,7 +78,7 @@ func isWeirHeader(name string) bool {
 
 // isOverride allows for those servers too.
 func isOverride(name string) bool {
-	return len(name) >= len("X-Http-Method") && name[0] == 'X' && slices.ContainsFunc(overrideHeaders, func(override string) bool {
+	return slices.ContainsFunc(overrideHeaders, func(override string) bool {
 		return len(name) == len(override) && strings.EqualFold(strings.ReplaceAll(name, "_", "-"), override)
 	})
 }
