@@ -37,7 +37,10 @@ func bearerToken(authorization string) string {
 	if len(authorization) <= n || authorization[n] > ' ' || authorization[:n] != scheme && !strings.EqualFold(authorization[:n], scheme) {
 		return ""
 	}
-	return trim(strings.TrimPrefix(authorization[n:], " "))
+	if authorization[n] == ' ' {
+		return trim(authorization[n+1:])
+	}
+	return strings.TrimSpace(authorization[n:])
 }
 
 // StripKey takes every place where a key may be out of the request's headers and query, unless the policy forwards
