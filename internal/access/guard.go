@@ -18,9 +18,10 @@ type Guard struct {
 	mirror atomic.Pointer[accounts.Mirror]
 	// tokenGuesses and keyGuesses pace wrong secrets by address, and calls paces each account's keys and its links.
 	tokenGuesses, keyGuesses, calls *pacer
-	// wrong holds hashes of wrong tokens. One that comes again is a client that is out of date, and not a guess.
-	wrong [256]atomic.Uint64
-	seed  maphash.Seed
+	// wrong holds hashes of the latest wrong tokens. One that comes again is a client that is out of date, and not a guess.
+	wrong  [256]atomic.Uint64
+	wrongs atomic.Uint64 // how many it has taken
+	seed   maphash.Seed
 }
 
 // NewGuard returns a guard that knows only tokens until [Guard.Follow].
@@ -77,18 +78,26 @@ func (g *Guard) operator(r *http.Request) (Caller, *problem.Problem) {
 func (g *Guard) holder(token, address string) (Caller, *problem.Problem) {
 	role, right := g.tokens.role(token)
 	guesses, hash := g.tokenGuesses.of(address), maphash.String(g.seed, token)
-	seen := &g.wrong[hash%uint64(len(g.wrong))]
 	switch {
 	case right && (len(token) >= safeLength || guesses.Tokens() >= 1):
 		return Caller{Role: role}, nil
-	case token == "" || seen.Load() == hash:
+	case token == "" || g.seen(hash):
 		return Caller{}, errToken
 	case right || guesses.Tokens() < 1:
 		return Caller{}, errTokens
 	}
 	guesses.Reserve() // It may go into debt, so guesses made at once are all paid for.
-	seen.Store(hash)
+	g.wrong[g.wrongs.Add(1)%uint64(len(g.wrong))].Store(hash)
 	return Caller{}, errToken
+}
+
+func (g *Guard) seen(hash uint64) bool {
+	for i := range g.wrong {
+		if g.wrong[i].Load() == hash {
+			return true
+		}
+	}
+	return false
 }
 
 // address names the client, for pacing.
