@@ -75,9 +75,6 @@ func (c *Check) RouteAs(method string) *problem.Problem {
 	if c.Rules, _ = c.d.Rules(); c.Rules == nil {
 		return noPolicy
 	}
-	if c.Match.Route != nil {
-		c.Match = policy.Match{}
-	}
 	if err := c.Rules.MatchInto(&c.Match, method, c.Host, c.URL); err != nil {
 		return unreadable(err)
 	}

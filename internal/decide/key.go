@@ -37,9 +37,6 @@ func bearerToken(authorization string) string {
 	if len(authorization) <= n || authorization[n] > ' ' || authorization[:n] != scheme && !strings.EqualFold(authorization[:n], scheme) {
 		return ""
 	}
-	if authorization[n] == ' ' {
-		return trim(authorization[n+1:])
-	}
 	return strings.TrimSpace(authorization[n:])
 }
 

@@ -111,6 +111,7 @@ func (c *Check) settle() {
 func (c *Check) Park(r *Response) {
 	c.clientHash()
 	c.Request, c.Match = Request{Method: methodLabel(c.Method)}, policy.Match{Route: c.Match.Route}
-	c.person, c.buf, c.headers = "", nil, headerNotes{}
+	c.person, c.buf = "", nil
+	c.ForgetNotes()
 	c.Open(r)
 }

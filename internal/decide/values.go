@@ -32,15 +32,7 @@ func (c *Check) text(source *policy.Source) (string, error) {
 	if source.Kind == policy.Bearer {
 		return bearerToken(values[0]), nil
 	}
-	return trim(values[0]), nil
-}
-
-// trim is strings.TrimSpace, without a call for the text that nearly all clients send.
-func trim(s string) string {
-	if s != "" && int8(s[0]) > ' ' && int8(s[len(s)-1]) > ' ' {
-		return s
-	}
-	return strings.TrimSpace(s)
+	return strings.TrimSpace(values[0]), nil
 }
 
 // hasParameter reports whether any upstream could find the parameter in one &-separated piece of a query. Some

@@ -27,19 +27,22 @@ func (w *writer) TrustStatus() {
 // begin commits the header that the underlying writer is about to send by itself.
 func (w *writer) begin() {
 	if w.pending() {
-		w.commit(w.Header(), http.StatusOK)
-		w.sent = true
+		w.send(http.StatusOK)
 	}
 }
 
 func (w *writer) pending() bool { return !w.sent && w.response.Status() == 0 }
 
+func (w *writer) send(status int) {
+	w.commit(w.Header(), status)
+	w.sent = true
+}
+
 func (w *writer) WriteHeader(status int) {
 	switch {
 	case !w.pending():
 	case status >= http.StatusOK || status == http.StatusSwitchingProtocols:
-		w.commit(w.Header(), status)
-		w.sent = true
+		w.send(status)
 	default:
 		w.scrub(w.Header())
 	}

@@ -72,15 +72,19 @@ func (r *run) reset() { *r = run{buf: r.buf[:0]} }
 
 func (r *run) add(e *Event) {
 	mask := r.changes(e)
-	id, packed := keyid.Parse(e.KeyID)
-	packed = packed && mask&hasKeyID != 0
+	var id keyid.Parsed
+	var packed bool
+	if mask&hasKeyID != 0 {
+		id, packed = keyid.Parse(e.KeyID)
+		r.keyID = e.KeyID
+	}
 	b := binary.AppendUvarint(r.buf, uint64(mask)<<1|uint64(part(1, packed)))
 	b = binary.AppendVarint(b, e.Time-r.time)
 	b = binary.AppendVarint(b, int64(e.Duration/time.Microsecond))
 	if mask&hasAccount != 0 {
 		b, r.account = appendAccount(b, e.Account, r.account), e.Account
 	}
-	if r.keyID = e.KeyID; packed {
+	if packed {
 		b = id.Append(b)
 	} else if mask&hasKeyID != 0 {
 		b = wire.AppendString(b, clip(e.KeyID))

@@ -200,7 +200,9 @@ func (s *spool) sweep(age time.Duration) (empty bool) {
 	s.noteFirstLocked()
 	switch spare := filepath.Join(s.dir, spareName); {
 	case busy && !s.spare && n > 0:
-		s.spare = os.Rename(spent[0].path, spare) == nil // or it is removed
+		if s.spare = os.Rename(spent[0].path, spare) == nil; s.spare {
+			spent = spent[1:]
+		}
 	case !busy && s.spare:
 		s.spare = false
 		s.remove(spare)

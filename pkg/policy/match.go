@@ -41,8 +41,11 @@ func (p *Policy) Match(method, host string, u *url.URL) (m Match, err error) {
 	return m, err
 }
 
-// MatchInto is Match for a caller that keeps the result, which it saves copying. m must be zero.
+// MatchInto is Match for a caller that keeps the result, which it saves copying.
 func (p *Policy) MatchInto(m *Match, method, host string, u *url.URL) (err error) {
+	if m.Route != nil { // it has been used
+		*m = Match{}
+	}
 	if len(p.Routes) == 0 {
 		m.Route = unrouted
 		return nil

@@ -36,7 +36,7 @@ func (m *Match) rewrite(u *url.URL) bool {
 
 // rewriter returns the first hit with a rewrite, so that no spelling carries a key to the upstream.
 func (m *Match) rewriter() hit {
-	if m.hits == nil {
+	if m.hits == nil && m.Route.rewrite != nil {
 		return hit{route: m.Route, path: m.path}
 	}
 	for _, h := range m.hits {
