@@ -31,20 +31,21 @@ func Parse(text string) (id Parsed, ok bool) {
 	if len(text) != TextSize || text[:len(Prefix)] != Prefix {
 		return id, false
 	}
-	digits := text[len(Prefix):]
-	id = Parsed{four(digits)<<20 | four(digits[4:]), four(digits[8:])<<20 | four(digits[12:])}
+	for i := len(Prefix); i < len(Prefix)+8; i += 2 {
+		id.high = id.high<<10 | two(text[i], text[i+1])
+		id.low = id.low<<10 | two(text[i+8], text[i+9])
+	}
 	return id, id.high|id.low >= 0
 }
 
-// Append adds the id's bytes to dst.
-func (id Parsed) Append(dst []byte) []byte {
-	return binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint64(dst, uint64(id.high<<24|id.low>>16)), uint16(id.low))
+// Put writes the id's bytes at the start of dst.
+func (id Parsed) Put(dst []byte) {
+	binary.BigEndian.PutUint16(dst[8:Size], uint16(id.low))
+	binary.BigEndian.PutUint64(dst, uint64(id.high<<24|id.low>>16))
 }
 
-// four returns the 20 bits of the first four digits, or a negative number.
-func four(s string) int64 {
-	return int64(values[s[0]])<<15 | int64(values[s[1]])<<10 | int64(values[s[2]])<<5 | int64(values[s[3]])
-}
+// two returns the 10 bits of two digits, or a negative number.
+func two(a, b byte) int64 { return int64(values[a])<<5 | int64(values[b]) }
 
 // values is -1 for a byte that is no digit.
 var values = func() (v [256]int8) {

@@ -41,13 +41,9 @@ func (b *buffers) anyShard() *shard { return &b.shards[b.turn.Add(1)%uint32(len(
 func (b *buffers) add(e *Event) (ok, filled bool) {
 	s := b.near.Get().(*shard)
 	if !s.mu.TryLock() {
-		s = b.anyShard()
-		s.mu.Lock()
+		s = b.lockAny()
 	}
-	if ok = !s.closed; ok {
-		if s.open == nil {
-			s.open = b.spare.Get().(*run)
-		}
+	if ok = s.open != nil || b.openLocked(s); ok {
 		s.open.add(e)
 		if filled = len(s.open.buf) >= runBytes; filled {
 			b.finishLocked(s)
@@ -58,6 +54,23 @@ func (b *buffers) add(e *Event) (ok, filled bool) {
 	return ok, filled
 }
 
+func (b *buffers) lockAny() *shard {
+	s := b.anyShard()
+	s.mu.Lock()
+	return s
+}
+
+// openLocked starts a run, unless the shard is closed.
+//
+//go:noinline
+func (b *buffers) openLocked(s *shard) bool {
+	if !s.closed {
+		s.open = b.spare.Get().(*run)
+	}
+	return !s.closed
+}
+
+//go:noinline
 func (b *buffers) finishLocked(s *shard) {
 	b.held.Add(int64(len(s.open.buf)))
 	s.filled, s.open = append(s.filled, s.open), nil

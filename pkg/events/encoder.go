@@ -3,6 +3,7 @@ package events
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"time"
 	"unicode/utf8"
 	"unsafe"
@@ -44,12 +45,16 @@ const (
 	minEventBytes = 3
 	// maxShared is the most bytes that an account takes from the start of the one before.
 	maxShared = 8
+	// maxFront is the most bytes that an event takes up to the end of a packed id.
+	maxFront = 4*binary.MaxVarintLen64 + MaxText + keyid.Size
 )
 
 // A run is events encoded one after another. The zero value is empty.
 type run struct {
 	buf   []byte
 	count int
+	// reserved is how far buf may be extended.
+	reserved int
 
 	// The event before.
 	account, keyID string
@@ -70,50 +75,103 @@ type costs struct{ cu, reserved, throughput int64 }
 
 func (r *run) reset() { *r = run{buf: r.buf[:0]} }
 
+// reserve makes room for the next events. Clearing it fetches its cache lines all at once, where a shard would otherwise wait
+// for each in turn as it unlocks.
+//
+//go:noinline
+func (r *run) reserve() {
+	const ahead = maxFront + 1<<10
+	r.buf = slices.Grow(r.buf, ahead)
+	clear(r.buf[max(r.reserved, len(r.buf)) : len(r.buf)+ahead])
+	r.reserved = len(r.buf) + ahead
+}
+
 func (r *run) add(e *Event) {
+	if len(r.buf)+maxFront > r.reserved {
+		r.reserve()
+	}
 	mask := r.changes(e)
 	var id keyid.Parsed
 	var packed bool
 	if mask&hasKeyID != 0 {
 		id, packed = keyid.Parse(e.KeyID)
-		r.keyID = e.KeyID
 	}
-	b := binary.AppendUvarint(r.buf, uint64(mask)<<1|uint64(part(1, packed)))
-	b = binary.AppendVarint(b, e.Time-r.time)
-	b = binary.AppendVarint(b, int64(e.Duration/time.Microsecond))
+	r.put(uint64(mask)<<1 | uint64(part(1, packed)))
+	r.put(zigzag(e.Time - r.time))
+	r.put(zigzag(int64(e.Duration / time.Microsecond)))
 	if mask&hasAccount != 0 {
-		b, r.account = appendAccount(b, e.Account, r.account), e.Account
+		r.putAccount(clip(e.Account))
 	}
 	if packed {
-		b = id.Append(b)
-	} else if mask&hasKeyID != 0 {
-		b = wire.AppendString(b, clip(e.KeyID))
+		id.Put(r.next(keyid.Size))
+		mask &^= hasKeyID
 	}
-	if mask&^(hasAccount|hasKeyID) != 0 {
-		b = r.appendRest(b, mask, e)
-	}
-	r.buf, r.time = b, e.Time
 	r.count++
+	r.account, r.keyID, r.time = e.Account, e.KeyID, e.Time
+	if mask&^hasAccount != 0 {
+		r.buf = r.appendRest(r.buf, mask, e)
+	}
 }
 
+// next extends the run by n reserved bytes, and returns them.
+func (r *run) next(n int) []byte {
+	r.buf = r.buf[:len(r.buf)+n]
+	return r.buf[len(r.buf)-n:]
+}
+
+// put is [binary.AppendUvarint] into reserved bytes.
+//
+//go:noinline
+func (r *run) put(n uint64) {
+	r.buf = r.buf[:len(r.buf)+binary.PutUvarint(r.buf[len(r.buf):cap(r.buf)], n)]
+}
+
+// zigzag makes of n what [binary.AppendVarint] would.
+func zigzag(n int64) uint64 { return uint64(n<<1 ^ n>>63) }
+
 // changes returns the event's mask.
-func (r *run) changes(e *Event) uint16 {
-	return part(startsRun, r.count == 0) |
-		part(hasAccount, differs(e.Account, r.account)) |
-		part(hasKeyID, differs(e.KeyID, r.keyID)) |
-		part(hasPlan, differs(e.Plan, r.labels[0])) |
-		part(hasRoute, differs(e.Route, r.labels[1])) |
-		part(hasMethod, differs(e.Method, r.labels[2])) |
-		part(hasCall, differs(e.Call, r.labels[3])) |
-		part(hasLimit, differs(e.Limit, r.labels[4])) |
-		part(hasVerdict, verdict{e.Status, e.Outcome, e.Billed} != r.verdict) |
-		part(hasCosts, costs{e.CU, e.Reserved, e.Throughput} != r.costs) |
-		part(hasRequestID, e.RequestID != 0) |
-		part(hasIP, e.IP != r.ip) |
-		part(hasPerson, e.Person != 0) |
-		part(hasShadow, len(e.Shadow) > 0) |
-		part(hasSubjects, len(e.Subjects) > 0) |
-		part(hasFields, len(e.Fields) > 0)
+func (r *run) changes(e *Event) (mask uint16) {
+	if e.Account != r.account {
+		mask |= hasAccount
+	}
+	if e.KeyID != r.keyID {
+		mask |= hasKeyID
+	}
+	if l := &r.labels; !same(e.Plan, l[0]) || !same(e.Route, l[1]) || !same(e.Method, l[2]) || !same(e.Call, l[3]) || !same(e.Limit, l[4]) {
+		mask |= r.labelChanges(e)
+	}
+	if e.RequestID|e.Person|uint64(len(e.Shadow)|len(e.Subjects)|len(e.Fields)) != 0 {
+		mask |= extras(e)
+	}
+	if (verdict{e.Status, e.Outcome, e.Billed}) != r.verdict {
+		mask |= hasVerdict
+	}
+	if (costs{e.CU, e.Reserved, e.Throughput}) != r.costs {
+		mask |= hasCosts
+	}
+	return mask | part(hasIP, e.IP != r.ip) | part(startsRun, r.count == 0)
+}
+
+// same reports whether two strings are copies of one.
+func same(a, b string) bool { return len(a) == len(b) && unsafe.StringData(a) == unsafe.StringData(b) }
+
+// labels are in the order of their bits, from hasPlan.
+func labels(e *Event) [5]*string {
+	return [...]*string{&e.Plan, &e.Route, &e.Method, &e.Call, &e.Limit}
+}
+
+//go:noinline
+func (r *run) labelChanges(e *Event) (mask uint16) {
+	for i, label := range labels(e) {
+		mask |= part(hasPlan<<i, *label != r.labels[i])
+	}
+	return mask
+}
+
+// extras returns the parts that are left out when they are zero.
+func extras(e *Event) uint16 {
+	return part(hasRequestID, e.RequestID != 0) | part(hasPerson, e.Person != 0) |
+		part(hasShadow, len(e.Shadow) > 0) | part(hasSubjects, len(e.Subjects) > 0) | part(hasFields, len(e.Fields) > 0)
 }
 
 func part(bit uint16, present bool) uint16 {
@@ -123,25 +181,25 @@ func part(bit uint16, present bool) uint16 {
 	return 0
 }
 
-// differs is a != b, without a call for two copies of one string.
-func differs(a, b string) bool {
-	return len(a) != len(b) || unsafe.StringData(a) != unsafe.StringData(b) && a != b
-}
-
-// appendAccount leaves out the start that ids mostly share, such as "acct_".
-func appendAccount(b []byte, account, before string) []byte {
-	account, shared := clip(account), 0
-	if min(len(account), len(before)) >= maxShared {
-		shared = bits.TrailingZeros64(start(account)^start(before)) / 8
+// putAccount leaves out the start that ids mostly share, such as "acct_".
+func (r *run) putAccount(account string) {
+	shared := 0
+	if len(account) >= maxShared && len(r.account) >= maxShared {
+		shared = bits.TrailingZeros64(start(account)^start(r.account)) / 8
 	}
-	return append(binary.AppendUvarint(b, uint64((len(account)-shared)*(maxShared+1)+shared)), account[shared:]...)
+	account = account[shared:]
+	r.put(uint64(len(account)*(maxShared+1) + shared))
+	copy(r.next(len(account)), account)
 }
 
 func start(s string) uint64 { return binary.LittleEndian.Uint64([]byte(s[:maxShared])) }
 
-// appendRest encodes the parts after the key's id.
+// appendRest encodes the parts after the account and a packed id.
 func (r *run) appendRest(b []byte, mask uint16, e *Event) []byte {
-	for i, label := range &[...]*string{&e.Plan, &e.Route, &e.Method, &e.Call, &e.Limit} {
+	if mask&hasKeyID != 0 {
+		b = wire.AppendString(b, clip(e.KeyID))
+	}
+	for i, label := range labels(e) {
 		if mask&(hasPlan<<i) != 0 {
 			b, r.labels[i] = wire.AppendString(b, clip(*label)), *label
 		}
@@ -195,6 +253,11 @@ func clip(s string) string {
 	if len(s) <= MaxText {
 		return s
 	}
+	return cut(s)
+}
+
+//go:noinline
+func cut(s string) string {
 	n := MaxText
 	for n > MaxText-utf8.UTFMax+1 && !utf8.RuneStart(s[n]) {
 		n--
