@@ -25,7 +25,7 @@ type Claim struct {
 	counter        *counter // valid only while it or its shard is locked
 	holds          bool     // the counter's lock
 	charged, inRun bool
-	expiry         Time // of the slot that was charged
+	at             Time // of the charge
 	term           Time // of the lease that was spent, if any
 }
 

@@ -131,16 +131,16 @@ func (c *counter) floor(now Time) Time {
 }
 
 func (e *Edge) admitLocked(cl *Claim, at Time) {
-	l := cl.Limit
-	cl.charged, cl.expiry = true, l.expiry(at, cl.Calendar)
-	if cl.Cost == 0 {
-		return
-	}
 	if cl.inRun {
 		e.joinRunLocked(cl, at)
 		return
 	}
-	ch := Charge{Counter: cl.Counter, Limit: l, At: at, Amount: cl.Cost, Expiry: cl.expiry, Whole: true}
+	if cl.charged, cl.at = true, at; cl.Cost == 0 {
+		return
+	}
+	l := cl.Limit
+	expiry := l.expiry(at, cl.Calendar)
+	ch := Charge{Counter: cl.Counter, Limit: l, At: at, Amount: cl.Cost, Expiry: expiry, Whole: true}
 	if l.holdsPlace() {
 		ch.Amount, ch.Open = 0, cl.Cost
 	}
@@ -149,7 +149,7 @@ func (e *Edge) admitLocked(cl *Claim, at Time) {
 	}
 	cl.counter.apply(&ch)
 	e.reportLocked(&ch)
-	e.beginRun(cl.counter, cl.expiry)
+	e.beginRun(cl.counter, expiry)
 }
 
 // reports says whether anything outside the edge must hear of the limit's use.
@@ -171,11 +171,11 @@ func (e *Edge) reportRuleLocked(cl *Claim, at Time) {
 
 // describe fills in the claim's answer from its counter.
 func (cl *Claim) describe() {
-	c, l := cl.counter, cl.Limit
 	if cl.inRun {
-		cl.Used, cl.Remaining, cl.Reset = c.Level, l.Max-c.Level, c.run.reset
+		cl.describeRun()
 		return
 	}
+	c, l := cl.counter, cl.Limit
 	cl.Used, cl.Remaining = c.Total(), max(c.free(l), 0)
 	need := cl.Remaining + 1
 	if cl.Refused {
@@ -201,7 +201,7 @@ func (e *Edge) Settle(now Time, cl *Claim, amount int64) {
 	c.Lock()
 	e.endRunLocked(cl.Counter, c)
 	c.advance(c.limit, now)
-	ch := Charge{Counter: cl.Counter, Limit: l, At: c.At, Amount: amount - cl.Cost, Expiry: cl.expiry}
+	ch := Charge{Counter: cl.Counter, Limit: l, At: c.At, Amount: amount - cl.Cost, Expiry: l.expiry(cl.at, cl.Calendar)}
 	if l.holdsPlace() {
 		ch.Amount, ch.Open = amount, -cl.Cost
 	}

@@ -25,9 +25,9 @@ type run struct {
 }
 
 // takes reports whether the claim can join the run.
-func (c *counter) takes(cl *Claim, at Time) bool {
-	return at < c.run.until && cl.Cost <= int64(c.run.room) && cl.Limit == c.limit
-}
+func (c *counter) takes(cl *Claim, at Time) bool { return at < c.run.until && c.fits(cl) }
+
+func (c *counter) fits(cl *Claim) bool { return cl.Cost <= int64(c.run.room) && cl.Limit == c.limit }
 
 // beginRun lets admissions join the slot of the one just charged, if they may.
 func (e *Edge) beginRun(c *counter, expiry Time) {
@@ -50,29 +50,24 @@ func (e *Edge) beginRun(c *counter, expiry Time) {
 // joinRuns admits the claims if each has a handle to a run that takes it. That needs no shard, whose lock would have to
 // come from another core's cache half of the time.
 func (e *Edge) joinRuns(now Time, claims []Claim) (at Time, joined bool) {
-	at, held := now, claims
-	for i := range claims {
-		cl := &claims[i]
-		if cl.counter = nil; cl.Handle != nil {
-			cl.counter = cl.Handle.counter.Load()
-		}
-		if cl.counter == nil || !cl.counter.TryLock() {
-			held = claims[:i]
+	at, until, held := now, Time(math.MaxInt64), 0
+	for ; held < len(claims) && claims[held].Handle != nil; held++ {
+		cl := &claims[held]
+		c := cl.Handle.counter.Load()
+		if c == nil || !c.TryLock() {
 			break
 		}
-		at = max(at, cl.counter.floor(now))
+		if cl.counter = c; !c.fits(cl) || e.enlists(cl) {
+			until = math.MinInt64
+		}
+		at, until = max(at, c.floor(now)), min(until, c.run.until)
 	}
-	joined = len(held) == len(claims)
-	for i := range held {
-		cl := &held[i]
-		joined = joined && cl.counter.takes(cl, at) && !e.enlists(cl)
-	}
-	for i := range held {
-		cl := &held[i]
+	joined = held == len(claims) && at < until
+	for i := range claims[:held] {
+		cl := &claims[i]
 		if joined {
-			cl.inRun, cl.term, cl.Refused = true, 0, false
-			e.admitLocked(cl, max(at, cl.counter.At))
-			cl.describe()
+			cl.joinRun(max(at, cl.counter.At))
+			cl.describeRun()
 		}
 		cl.counter.Unlock()
 	}
@@ -83,18 +78,29 @@ func (e *Edge) joinRuns(now Time, claims []Claim) (at Time, joined bool) {
 func (e *Edge) enlists(cl *Claim) bool { return cl.counter.run.amount == 0 && e.reports(cl.Limit) }
 
 func (e *Edge) joinRunLocked(cl *Claim, at Time) {
-	c := cl.counter
-	if e.enlists(cl) {
+	if cl.Cost != 0 && e.enlists(cl) {
 		if s := e.table.shard(cl.Counter); cl.Limit.Kind.IsQuota() {
 			s.quotaRuns = append(s.quotaRuns, cl.Counter)
 		} else {
 			s.rateRuns = append(s.rateRuns, cl.Counter)
 		}
 	}
-	c.At = at
-	c.Level += cl.Cost
-	c.run.amount += int32(cl.Cost)
-	c.run.room -= int32(cl.Cost)
+	cl.joinRun(at)
+}
+
+func (cl *Claim) joinRun(at Time) {
+	cl.Refused, cl.charged, cl.at, cl.term = false, true, at, 0
+	if c := cl.counter; cl.Cost != 0 {
+		c.At = at
+		c.Level += cl.Cost
+		c.run.amount += int32(cl.Cost)
+		c.run.room -= int32(cl.Cost)
+	}
+}
+
+func (cl *Claim) describeRun() {
+	c := cl.counter
+	cl.Used, cl.Remaining, cl.Reset = c.Level, cl.Limit.Max-c.Level, c.run.reset
 }
 
 // flushRunLocked writes the run so far to its slot and to the outbox. The run can go on.
