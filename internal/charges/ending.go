@@ -41,6 +41,11 @@ func (e *Ending) Leaves(l *policy.Limit) int64 {
 	return l.Amount(e.Cost)
 }
 
+// KnownAtAdmission reports whether a billed request that reports no cost leaves on the limit just what it claimed.
+func KnownAtAdmission(l *policy.Limit) bool {
+	return !l.Rule.Deferred && l.Rule.Kind != meter.Concurrent && l.Unit != policy.Metered
+}
+
 // TakesLateCost reports whether a cost that is set on a socket after it was recorded counts against the limit.
 func TakesLateCost(l *policy.Limit) bool {
 	return l.Unit != policy.Concurrent && !l.CountsEvents() && !l.Rule.Deferred

@@ -16,17 +16,27 @@ func Parse(s string) netip.Addr {
 
 // Host returns the part of s that Parse reads: without a port or brackets.
 func Host(s string) string {
+	if !isDotted(s) {
+		return undottedHost(s)
+	}
+	if i := strings.LastIndexByte(s, ':'); i >= 0 {
+		return s[:i]
+	}
+	return s
+}
+
+func undottedHost(s string) string {
 	if rest, bracketed := strings.CutPrefix(s, "["); bracketed {
 		s, _, _ = strings.Cut(rest, "]")
-	} else if i := strings.LastIndexByte(s, ':'); i >= 0 && (isDotted(s) || !strings.Contains(s[:i], ":")) {
-		s = s[:i]
+	} else if strings.Count(s, ":") == 1 {
+		s, _, _ = strings.Cut(s, ":")
 	}
 	return s
 }
 
 // isDotted spares an IPv4 address the search for a second colon. No IPv6 address starts like one.
 func isDotted(s string) bool {
-	return len(s) > 3 && s[0] != ':' && (s[1] == '.' || s[2] == '.' || s[3] == '.')
+	return len(s) > 3 && s[0] != ':' && s[0] != '[' && (s[1] == '.' || s[2] == '.' || s[3] == '.')
 }
 
 // Resolve returns the client behind peer. Each proxy appends to X-Forwarded-For, so it is read from the right, and only

@@ -24,20 +24,25 @@ func (c *Check) clientHash() uint64 {
 }
 
 func (c *Check) locate() uint64 {
-	if proxies := c.Rules.TrustedProxies; len(proxies) > 0 {
-		return c.Rules.Hasher.IP(clientip.Resolve(c.peerAddr(), c.Header["X-Forwarded-For"], proxies.Contains))
-	}
-	if c.caller == nil || c.caller == &c.Rules.anonymous {
-		return c.Rules.Hasher.IP(c.peerAddr())
+	if len(c.Rules.TrustedProxies) > 0 || c.caller == nil || c.caller == &c.Rules.anonymous {
+		return c.hashClient()
 	}
 	memo, peer := &c.caller.lastPeer, maphash.String(c.d.callers.proofSeed, clientip.Host(c.Peer))|1
 	hash := memo.hash.Load()
 	if memo.proof.Load() != hash^peer {
-		hash = c.Rules.Hasher.IP(c.peerAddr())
+		hash = c.hashClient()
 		memo.hash.Store(hash)
 		memo.proof.Store(hash ^ peer)
 	}
 	return hash
+}
+
+func (c *Check) hashClient() uint64 {
+	client := c.peerAddr()
+	if proxies := c.Rules.TrustedProxies; len(proxies) > 0 {
+		client = clientip.Resolve(client, c.Header["X-Forwarded-For"], proxies.Contains)
+	}
+	return c.Rules.Hasher.IP(client)
 }
 
 // A peerMemo is the hash of the address that a caller last came from, which is where it mostly comes from next.

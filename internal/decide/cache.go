@@ -41,10 +41,6 @@ func (cc *callerCache) init(size int) (err error) {
 	return err
 }
 
-func (cc *callerCache) hashSecret(secret string) (slot, proof uint64) {
-	return maphash.String(cc.slotSeed, secret), maphash.String(cc.proofSeed, secret) | 1
-}
-
 // find returns the cached caller that is accepts, or nil.
 func (cc *callerCache) find(slot uint64, is func(*caller) bool) *caller {
 	const ones, signs = 0x01010101010101, 0x80808080808080

@@ -3,6 +3,7 @@ package decide
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/weirmeter/weir/internal/payload"
 	"github.com/weirmeter/weir/pkg/events"
@@ -13,21 +14,31 @@ import (
 // claim makes a claim on each limit: the route's, then the plan's. After an error, it has those that came before.
 func (c *Check) claim(body []byte) error {
 	c.event.Reserved, c.event.Throughput = c.cost.CU, c.cost.Throughput
+	if c.person != "" || len(c.Rules.Identify.Person)+len(c.Match.Limits) > 0 {
+		if err := c.claimRoute(body); err != nil {
+			return err
+		}
+	}
+	who := c.caller
+	for i := range who.limits {
+		if l, own := &who.limits[i], who.counter(i); own.id != 0 && !c.skips(l.rule) {
+			c.addClaim(l.Limit, l.rule, own.id, &own.handle)
+		} else if err := c.claimNamed(l.Limit, l.rule, body); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// claimRoute finds the person, and makes the claims on the route's limits.
+func (c *Check) claimRoute(body []byte) error {
 	if c.person != "" || len(c.Rules.Identify.Person) > 0 {
 		if err := c.findPerson(); err != nil {
 			return err
 		}
 	}
-	who := c.caller
 	for _, l := range c.Match.Limits {
-		if err := c.claimNamed(l, cmp.Or(who.routeRules[l], &l.Rule), body); err != nil {
-			return err
-		}
-	}
-	for i, l := range who.limits {
-		if own := who.counter(i); own.id != 0 && !c.skips(l.rule) {
-			c.addClaim(l.Limit, l.rule, own.id, &own.handle)
-		} else if err := c.claimNamed(l.Limit, l.rule, body); err != nil {
+		if err := c.claimNamed(l, cmp.Or(c.caller.routeRules[l], &l.Rule), body); err != nil {
 			return err
 		}
 	}
@@ -44,7 +55,6 @@ func (c *Check) claimNamed(l *policy.Limit, rule *meter.Limit, body []byte) erro
 			return err
 		}
 	}
-	c.event.Subjects = c.subjects
 	switch counter, _ := c.Rules.Counter(l, c.caller.hashes, &c.event); {
 	case !c.d.turnsAway(c.now, l, counter):
 		c.addClaim(l, rule, counter, nil)
@@ -57,12 +67,21 @@ func (c *Check) claimNamed(l *policy.Limit, rule *meter.Limit, body []byte) erro
 func (c *Check) skips(rule *meter.Limit) bool { return c.OnSocket && rule.Kind == meter.Concurrent }
 
 func (c *Check) addClaim(l *policy.Limit, rule *meter.Limit, counter meter.CounterID, handle *meter.Handle) {
-	c.limits, c.claims = append(c.limits, l), append(c.claims, meter.Claim{})
-	cl := &c.claims[len(c.claims)-1]
-	if cl.Limit, cl.Counter, cl.Handle, cl.Cost = rule, counter, handle, l.Amount(c.cost); rule.Kind.IsQuota() {
+	n := len(c.claims)
+	if n >= min(cap(c.claims), cap(c.limits)) {
+		c.growClaims()
+	}
+	c.claims, c.limits = c.claims[:n+1], c.limits[:n+1]
+	cl := &c.claims[n]
+	cl.Counter, cl.Cost, cl.Refused = counter, l.Amount(c.cost), false
+	c.limits[n], cl.Limit, cl.Handle, cl.Calendar = l, rule, handle, nil
+	if rule.Kind.IsQuota() {
 		cl.Calendar = c.caller.calendar
 	}
 }
+
+//go:noinline
+func (c *Check) growClaims() { c.claims, c.limits = slices.Grow(c.claims, 1), slices.Grow(c.limits, 1) }
 
 // note puts in the event the hash of what a limit counts by.
 func (c *Check) note(by *policy.Source, body []byte) (err error) {
@@ -87,6 +106,7 @@ func (c *Check) note(by *policy.Source, body []byte) (err error) {
 		hash = c.Rules.Hasher.Text(text)
 	}
 	c.subjects = append(c.subjects, events.Subject{By: by.String(), Hash: hash})
+	c.event.Subjects = c.subjects
 	return err
 }
 

@@ -22,6 +22,8 @@ const (
 	headerIETFPolicy = "Ratelimit-Policy"
 )
 
+var numberHeaders = [...]string{headerLimit, headerRemaining, headerReset}
+
 // Described says which rate limit headers a response has.
 type Described policy.Headers
 
@@ -62,10 +64,12 @@ func (c *Check) Describe(h http.Header, v *[3]string) {
 		return
 	}
 	if c.Rules.Headers.XRateLimit {
-		cl, l, numerals := &c.claims[i], c.limits[i], &c.d.numerals
-		v[0], h[headerLimit] = numerals.text(l.Whole(cl.Limit.Capacity())), v[0:1:1]
-		v[1], h[headerRemaining] = numerals.text(l.Whole(cl.Remaining)), v[1:2:2]
-		v[2], h[headerReset] = numerals.text(seconds(time.Duration(cl.Reset))), v[2:3:3]
+		cl, l := &c.claims[i], c.limits[i]
+		numbers := [...]int64{l.Whole(cl.Limit.Capacity()), l.Whole(cl.Remaining), seconds(time.Duration(cl.Reset))}
+		for i := range numbers {
+			v[i] = c.d.numerals.text(numbers[i])
+			h[numberHeaders[i]] = v[i : i+1 : i+1]
+		}
 	}
 	if c.Rules.Headers.IETF {
 		c.describeIETF(h)

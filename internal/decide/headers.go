@@ -10,6 +10,8 @@ type headerNotes struct {
 // sizeBit tells most names apart, by their lengths.
 func sizeBit(name string) uint64 { return 1 << (uint(len(name)) % 64) }
 
+func (n *headerNotes) mayHave(name string) bool { return n.sizes == 0 || n.sizes&sizeBit(name) != 0 }
+
 // Note takes in one header. It must be called for all that the request has, or for none.
 func (c *Check) Note(name string, values []string) {
 	if c.headers.sizes |= sizeBit(name); name == "Authorization" {
@@ -22,7 +24,7 @@ func (c *Check) ForgetNotes() { c.headers = headerNotes{} }
 
 // header returns the values of a header, by its canonical name.
 func (c *Check) header(name string) []string {
-	if sizes := c.headers.sizes; sizes != 0 && sizes&sizeBit(name) == 0 {
+	if !c.headers.mayHave(name) {
 		return nil
 	}
 	return c.Header[name]

@@ -63,10 +63,15 @@ func (c *Check) findKey(ctx context.Context, secret string) (*caller, *problem.P
 		return nil, noKey
 	}
 	cache := &c.d.callers
-	slot, proof := cache.hashSecret(secret)
+	slot, proof := maphash.String(cache.slotSeed, secret), maphash.String(cache.proofSeed, secret)|1
 	if who := cache.find(slot, func(who *caller) bool { return who.proof == proof && who.fresh(c.Rules, c.now) }); who != nil {
 		return who, nil
 	}
+	return c.learnKey(ctx, secret, slot, proof)
+}
+
+// learnKey is findKey for a secret whose caller is not in the cache.
+func (c *Check) learnKey(ctx context.Context, secret string, slot, proof uint64) (*caller, *problem.Problem) {
 	address := c.clientHash()
 	slowed := c.d.guesses.slowed(address, c.now)
 	who, err := c.lookUp(ctx, secret, !slowed)
@@ -82,7 +87,7 @@ func (c *Check) findKey(ctx context.Context, secret string) (*caller, *problem.P
 		return nil, Unverified
 	}
 	who.proof = proof
-	cache.Set(slot, who, 1)
+	c.d.callers.Set(slot, who, 1)
 	return who, nil
 }
 

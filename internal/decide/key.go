@@ -12,20 +12,31 @@ import (
 
 // Key returns the secret in the first of the policy's places that has one, or "".
 func (c *Check) Key() (secret string, p *problem.Problem) {
-	for i := range c.Rules.Identify.Key {
-		source := &c.Rules.Identify.Key[i]
-		value, err := c.text(source)
+	sources := c.Rules.Identify.Key
+	for i := range sources {
+		secret, err := c.text(&sources[i])
 		switch {
 		case err != nil:
 			return "", unreadable(err)
-		case value == "" || value == secret:
-		case !c.Rules.Identify.Forward:
-			c.bearer = source.Kind == policy.Bearer
-			return value, nil
-		case secret != "": // the upstream might serve the one that was not charged
-			return "", unreadable(errors.New("the request has two different API keys"))
+		case secret == "":
+		case c.Rules.Identify.Forward:
+			return c.onlyKey(secret, sources[i+1:])
 		default:
-			secret = value
+			c.bearer = sources[i].Kind == policy.Bearer
+			return secret, nil
+		}
+	}
+	return "", nil
+}
+
+// onlyKey returns secret unless the other places have another. The upstream might serve the one that was not charged.
+func (c *Check) onlyKey(secret string, others []policy.Source) (string, *problem.Problem) {
+	for i := range others {
+		switch other, err := c.text(&others[i]); {
+		case err != nil:
+			return "", unreadable(err)
+		case other != "" && other != secret:
+			return "", unreadable(errors.New("the request has two different API keys"))
 		}
 	}
 	return secret, nil
@@ -37,7 +48,7 @@ func bearerToken(authorization string) string {
 	if len(authorization) <= n || authorization[n] > ' ' || authorization[:n] != scheme && !strings.EqualFold(authorization[:n], scheme) {
 		return ""
 	}
-	return strings.TrimSpace(authorization[n:])
+	return strings.TrimSpace(authorization[n+1:])
 }
 
 // StripKey takes every place where a key may be out of the request's headers and query, unless the policy forwards
@@ -47,20 +58,28 @@ func (c *Check) StripKey() (queryChanged bool) {
 		return false
 	}
 	for i := range c.Rules.Identify.Key {
-		switch source := &c.Rules.Identify.Key[i]; source.Kind {
-		case policy.Header:
-			if c.header(source.Name) != nil {
-				delete(c.Header, source.Name)
-			}
-		case policy.Bearer:
-			if c.bearer || slices.ContainsFunc(c.authorization(), func(value string) bool { return bearerToken(value) != "" }) {
-				delete(c.Header, "Authorization")
-			}
-		case policy.Query:
-			queryChanged = stripParameter(c.URL, source.Name) || queryChanged
+		switch source := &c.Rules.Identify.Key[i]; {
+		case source.Kind == policy.Bearer && c.bearer:
+			delete(c.Header, "Authorization")
+		case source.Kind != policy.Header || c.headers.mayHave(source.Name):
+			queryChanged = c.strip(source) || queryChanged
 		}
 	}
 	return queryChanged
+}
+
+func (c *Check) strip(source *policy.Source) (queryChanged bool) {
+	switch source.Kind {
+	case policy.Header:
+		delete(c.Header, source.Name)
+	case policy.Bearer:
+		if slices.ContainsFunc(c.authorization(), func(value string) bool { return bearerToken(value) != "" }) {
+			delete(c.Header, "Authorization")
+		}
+	case policy.Query:
+		return stripParameter(c.URL, source.Name)
+	}
+	return false
 }
 
 func stripParameter(u *url.URL, name string) (changed bool) {

@@ -21,9 +21,14 @@ func (t *numerals) text(n int64) string {
 	place := &t[uint64(n)%uint64(len(t))]
 	e := place.Load()
 	if e == nil || e.n != n {
-		e = &numeral{n: n}
-		e.size = uint8(len(strconv.AppendInt(e.digits[:0], n, 10)))
-		place.Store(e)
+		e = spell(place, n)
 	}
 	return unsafe.String(&e.digits[0], e.size)
+}
+
+func spell(place *atomic.Pointer[numeral], n int64) *numeral {
+	e := &numeral{n: n}
+	e.size = uint8(len(strconv.AppendInt(e.digits[:0], n, 10)))
+	place.Store(e)
+	return e
 }

@@ -61,13 +61,12 @@ func dashed(name string) string { return http.CanonicalHeaderKey(strings.Replace
 // ReadsHeader reports whether a decision depends on the header with this canonical name.
 func (r *Rules) ReadsHeader(name string) bool { return r.headers[name] }
 
+// MayMimic rules out most of the headers that Mimics would, without a call.
+func (r *Rules) MayMimic(name string) bool { return r.headerSizes&sizeBit(name) != 0 }
+
 // Mimics reports whether the header is not one that a decision depends on, but is so to a server that reads _ as -.
 func (r *Rules) Mimics(name string) bool {
-	return r.headerSizes&sizeBit(name) != 0 && r.mimics(name)
-}
-
-func (r *Rules) mimics(name string) bool {
-	if !r.underscores && strings.IndexByte(name, '_') < 0 {
+	if !r.MayMimic(name) || !r.underscores && strings.IndexByte(name, '_') < 0 {
 		return false
 	}
 	_, alike := r.headers[dashed(name)]

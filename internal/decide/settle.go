@@ -67,8 +67,36 @@ func (c *Check) Finish() bool {
 }
 
 func (c *Check) settle() {
-	status := cmp.Or(c.response.Status(), StatusAbandoned)
+	status := c.response.Status()
+	if status == 0 {
+		status = StatusAbandoned
+	}
 	billed := c.caller != nil && !c.Rules.Unbilled.Has(status)
+	cu := c.cost.CU
+	if !billed || !c.endsAsQuoted() {
+		cu = c.amend(status, billed)
+	}
+	if c.d.cfg.Recorder == nil {
+		return
+	}
+	e := &c.event
+	e.Status, e.Billed, e.CU = uint16(status), billed, cu
+	e.Duration = max(c.d.cfg.Clock.Now().Sub(meter.Time(e.Time)), 0)
+	c.record()
+}
+
+// endsAsQuoted reports whether a billed request leaves on each limit what it was admitted with.
+func (c *Check) endsAsQuoted() bool {
+	for _, l := range c.limits {
+		if !charges.KnownAtAdmission(l) {
+			return false
+		}
+	}
+	return c.response.cost.Load() == nil
+}
+
+// amend gives each claim its final amount, and returns the CU to bill.
+func (c *Check) amend(status int, billed bool) (cu int64) {
 	final := c.cost
 	if cost := c.response.cost.Load(); cost != nil {
 		if cost.err != nil {
@@ -79,32 +107,18 @@ func (c *Check) settle() {
 			final = final.Settled(cost.CU)
 		}
 	}
-
-	var end charges.Ending
-	end.Cost, end.Fields, end.Status, end.Billed = final, c.event.Fields, status, billed
-	var now meter.Time
+	end := charges.Ending{Cost: final, Fields: c.event.Fields, Status: status, Billed: billed}
 	for i := range c.claims {
 		cl := &c.claims[i]
-		amount := end.Leaves(c.limits[i])
-		if amount != cl.Cost || cl.Limit.Deferred {
-			now = c.d.cfg.Clock.Now()
-			c.d.cfg.Edge.Settle(now, cl, amount)
+		if amount := end.Leaves(c.limits[i]); amount != cl.Cost || cl.Limit.Deferred {
+			c.d.cfg.Edge.Settle(c.d.cfg.Clock.Now(), cl, amount)
 		}
 	}
-	if c.d.cfg.Recorder == nil {
-		return
+	if !billed {
+		c.event.Limit = "" // any credits were given back
+		return 0
 	}
-	if now == 0 {
-		now = c.d.cfg.Clock.Now()
-	}
-	e := &c.event
-	e.Status, e.Duration = uint16(status), max(now.Sub(meter.Time(e.Time)), 0)
-	if e.Billed = billed; billed {
-		e.CU = final.CU
-	} else {
-		e.Limit = "" // any credits were given back
-	}
-	c.record()
+	return final.CU
 }
 
 // Park is Open for a request that is finished by a later call. It lets go of the request, whose size a client chose.

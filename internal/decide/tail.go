@@ -85,7 +85,7 @@ func (t *Tail) Finish() {
 		return
 	}
 	c.event.Outcome = events.Continued
-	c.cost, c.event.Reserved, c.event.Throughput, c.shadow = policy.Cost{}, 0, 0, c.shadow[:0]
+	c.cost, c.event.Reserved, c.event.Throughput, c.event.Shadow = policy.Cost{}, 0, 0, nil
 	c.response = t.with(&extra)
 	c.settle()
 }

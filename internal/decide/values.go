@@ -12,10 +12,8 @@ import (
 func (c *Check) text(source *policy.Source) (string, error) {
 	var values []string
 	switch source.Kind {
-	case policy.Path:
-		return c.Match.PathValue(source.Name), nil
-	case policy.Query:
-		return queryValue(c.URL.RawQuery, source.Name)
+	case policy.Path, policy.Query:
+		return c.urlText(source)
 	case policy.Bearer:
 		values = c.authorization()
 	default:
@@ -24,15 +22,31 @@ func (c *Check) text(source *policy.Source) (string, error) {
 	if len(values) == 0 {
 		return "", nil
 	}
-	for _, other := range values[1:] {
-		if other != values[0] {
-			return "", fmt.Errorf("the request has different values for %s", source)
+	if len(values) > 1 {
+		if err := agree(source, values); err != nil {
+			return "", err
 		}
 	}
 	if source.Kind == policy.Bearer {
 		return bearerToken(values[0]), nil
 	}
 	return strings.TrimSpace(values[0]), nil
+}
+
+func (c *Check) urlText(source *policy.Source) (string, error) {
+	if source.Kind == policy.Path {
+		return c.Match.PathValue(source.Name), nil
+	}
+	return queryValue(c.URL.RawQuery, source.Name)
+}
+
+func agree(source *policy.Source, values []string) error {
+	for _, other := range values[1:] {
+		if other != values[0] {
+			return fmt.Errorf("the request has different values for %s", source)
+		}
+	}
+	return nil
 }
 
 // hasParameter reports whether any upstream could find the parameter in one &-separated piece of a query. Some

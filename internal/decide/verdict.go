@@ -22,32 +22,41 @@ func (c *Check) Admit() (admitted bool, p *problem.Problem) {
 	case cfg.Recorder != nil && cfg.Recorder.Full():
 		return false, spoolFull
 	}
-	if c.caller != nil && c.ReadsBody() {
-		c.now = cfg.Clock.Now()
-	}
 	var decision meter.Decision
-	if c.caller != nil && len(c.caller.credits) > 0 {
-		decision = c.pay()
-	} else if decision = cfg.Edge.Admit(c.now, c.claims); decision.Verdict == meter.Pending {
-		decision = c.await()
+	if who := c.caller; who != nil && (c.ReadsBody() || len(who.credits) > 0) {
+		decision = c.decideLater()
+	} else {
+		decision = c.decide(c.claims)
 	}
 	if decision.Verdict == meter.Unavailable {
 		return false, noLease
 	}
 	c.event.Time = int64(decision.At)
-	c.review()
-	if decision.Verdict == meter.Refused {
-		if decision.At > c.now {
-			c.now = min(decision.At, cfg.Clock.Now()) // or a race for the counter would round the wait up a second
-		}
-		c.event.Limit = c.limits[c.refusing].Name
-		if charges.RefusalStatus(c.limits[c.refusing]) == noCredits.Status {
-			return false, noCredits
-		}
-		c.turnAway(events.Refused, http.StatusTooManyRequests)
-		return false, nil
+	noRoom := decision.Verdict != meter.Admitted
+	for i := range c.claims {
+		noRoom = noRoom || c.claims[i].Refused
+	}
+	if noRoom {
+		return c.review(decision)
 	}
 	return true, nil
+}
+
+func (c *Check) decideLater() meter.Decision {
+	if c.ReadsBody() {
+		c.now = c.d.cfg.Clock.Now()
+	}
+	if len(c.caller.credits) > 0 {
+		return c.pay()
+	}
+	return c.decide(c.claims)
+}
+
+func (c *Check) decide(claims []meter.Claim) meter.Decision {
+	if decision := c.d.cfg.Edge.Admit(c.now, claims); decision.Verdict != meter.Pending {
+		return decision
+	}
+	return c.await()
 }
 
 // pay decides the request of a caller with credits, which can wait for a lease of its quota and then for one of those.
@@ -55,10 +64,7 @@ func (c *Check) pay() meter.Decision {
 	payment := charges.Payment{Claims: c.claims, Limits: c.limits}
 	decision, paid := payment.Admit(c.caller.credits, c.cost, func(claims []meter.Claim) meter.Decision {
 		c.claims = claims
-		if decision := c.d.cfg.Edge.Admit(c.now, claims); decision.Verdict != meter.Pending {
-			return decision
-		}
-		return c.await()
+		return c.decide(claims)
 	})
 	if c.claims, c.limits = payment.Claims, payment.Limits; decision.Verdict == meter.Admitted {
 		c.event.Limit = paid
@@ -75,12 +81,25 @@ func (c *Check) await() meter.Decision {
 	return decision
 }
 
-// review notes the shadow limits that would have refused, and of the rest the one with the longest wait.
-func (c *Check) review() {
+// review ends Admit when some limit had no room. It notes the shadow limits that would have refused, and records a refusal
+// by the one of the rest with the longest wait.
+func (c *Check) review(decision meter.Decision) (admitted bool, p *problem.Problem) {
 	c.refusing, c.shadow = charges.Review(c.claims, c.limits, c.shadow)
-	if len(c.shadow) > 0 {
+	if c.event.Shadow = c.shadow; len(c.shadow) > 0 {
 		c.totals.shadowed.Add(1)
 	}
+	if decision.Verdict != meter.Refused {
+		return true, nil
+	}
+	if decision.At > c.now {
+		c.now = min(decision.At, c.d.cfg.Clock.Now()) // or a race for the counter would round the wait up a second
+	}
+	c.event.Limit = c.limits[c.refusing].Name
+	if charges.RefusalStatus(c.limits[c.refusing]) == noCredits.Status {
+		return false, noCredits
+	}
+	c.turnAway(events.Refused, http.StatusTooManyRequests)
+	return false, nil
 }
 
 // Reject records that the request gets a problem. If its caller is known, Describe then tells how its limits stand.
@@ -123,7 +142,7 @@ func (c *Check) turnAway(outcome events.Outcome, status int) {
 
 func (c *Check) record() {
 	if recorder := c.d.cfg.Recorder; recorder != nil {
-		c.event.Method, c.event.Subjects, c.event.Shadow = methodLabel(c.Method), c.subjects, c.shadow
+		c.event.Method = methodLabel(c.Method)
 		recorder.Record(&c.event)
 	}
 }

@@ -22,8 +22,13 @@ type credentials struct {
 func (who *credentials) read(e *Enforcer, c *decide.Check, r *http.Request) (p *problem.Problem) {
 	if e.identify == nil {
 		who.secret, p = c.Key()
-		return p
+	} else {
+		who.ask(e, c, r)
 	}
+	return p
+}
+
+func (who *credentials) ask(e *Enforcer, c *decide.Check, r *http.Request) {
 	id, err := e.identify(r)
 	c.ForgetNotes()
 	switch {
@@ -34,7 +39,6 @@ func (who *credentials) read(e *Enforcer, c *decide.Check, r *http.Request) (p *
 	default:
 		who.identity, who.named = id, true
 	}
-	return nil
 }
 
 func (who *credentials) present(ctx context.Context, c *decide.Check) *problem.Problem {

@@ -23,9 +23,11 @@ type middleware struct {
 func (m *middleware) Decider() *decide.Decider { return m.enforcer.decider }
 
 func (m *middleware) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
-	w := &writer{ResponseWriter: rw, exchange: m.enforcer.newExchange(r)}
-	if !m.enforcer.admit(w, r) {
-		w.recycle()
+	// The writer is made first and read last, by when its memory has been fetched.
+	x := m.enforcer.newExchange(r)
+	w := &writer{ResponseWriter: rw, exchange: x}
+	if !x.admit(rw, r) {
+		x.recycle()
 		return
 	}
 	returned := false
@@ -34,72 +36,91 @@ func (m *middleware) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	returned = true
 }
 
-// admit decides the request. It either readies w and r for the handler, or answers the client.
-func (e *Enforcer) admit(w *writer, r *http.Request) bool {
-	c := w.ownCheck
+// admit decides the request. It either readies x and r for the handler, or answers the client.
+func (x *exchange) admit(w http.ResponseWriter, r *http.Request) bool {
+	c := x.ownCheck
 	c.Method, c.Host, c.URL, c.Header, c.Peer = r.Method, r.Host, r.URL, r.Header, r.RemoteAddr
-	admitted, p := e.check(c, w, r)
-	if p != nil {
-		c.Reject(p)
+	p := x.price(c, w, r)
+	admitted := p == nil && c.Match.Exempt
+	if p == nil && !admitted {
+		admitted, p = c.Admit()
 	}
 	if !admitted {
-		c.Describe(w.Header(), &w.values.limit)
-		status, contentType, body := inbound.TurnAway(c, w.Header(), p)
-		problem.Send(w.ResponseWriter, status, contentType, body)
-		c.Release()
+		x.turnAway(c, w, p)
 		return false
 	}
-	prepare(c, w, r)
+	x.prepare(c, r)
 	if c.Match.Exempt {
 		c.Release()
 	} else {
-		w.check, w.limits = c, c.Describes()
-		c.Open(&w.response)
+		x.check, x.limits = c, c.Describes()
+		c.Open(&x.response)
 	}
 	return true
 }
 
-// check takes the request through the steps of a decision.
-func (e *Enforcer) check(c *decide.Check, w *writer, r *http.Request) (admitted bool, p *problem.Problem) {
+// price takes the request through the steps before its admission.
+func (x *exchange) price(c *decide.Check, w http.ResponseWriter, r *http.Request) *problem.Problem {
 	arrival, p := inbound.Route(c)
+	if p == nil && (arrival.Preflight || arrival.Upgrade || r.ContentLength != 0) {
+		p = x.screen(c, arrival, r)
+	}
+	if p != nil || c.Match.Exempt || arrival.Preflight {
+		return p
+	}
+	var who credentials
+	if p = who.read(x.enforcer, c, r); p == nil {
+		p = who.present(r.Context(), c)
+	}
 	switch {
 	case p != nil:
-		return false, p
+		return p
+	case x.socket != nil || c.ReadsBody():
+		return x.priceWhole(c, w, r, &who)
+	}
+	return c.Price(nil, decide.Pricing{})
+}
+
+// screen keeps a preflight, a body or an upgrade from carrying what would go unchecked.
+func (x *exchange) screen(c *decide.Check, arrival inbound.Arrival, r *http.Request) *problem.Problem {
+	switch {
 	case arrival.Preflight:
 		dropBody(r)
 		delete(r.Header, "Upgrade")
 	case r.ContentLength != 0 && inbound.HidesCalls(c):
-		return false, inbound.StrayCalls
+		return inbound.StrayCalls
 	case arrival.Upgrade:
-		w.socket = screenUpgrade(c, r)
+		x.socket = screenUpgrade(c, r)
 	}
-	if c.Match.Exempt {
-		return true, nil
-	}
-	if arrival.Preflight {
-		return c.Admit()
-	}
+	return nil
+}
 
-	var who credentials
-	if p = who.read(e, c, r); p == nil {
-		p = who.present(r.Context(), c)
-	}
+// priceWhole prices a request by its body or its socket too.
+func (x *exchange) priceWhole(c *decide.Check, w http.ResponseWriter, r *http.Request, who *credentials) (p *problem.Problem) {
 	var body []byte
-	if p == nil && c.ReadsBody() {
-		if body, p = inbound.ReadBody(w.ResponseWriter, r); p == nil {
+	if c.ReadsBody() {
+		if body, p = inbound.ReadBody(w, r); p == nil {
 			p = inbound.CheckFormat(r.Header, body)
 		}
 	}
 	switch {
 	case p != nil:
-	case w.socket == nil:
+	case x.socket == nil:
 		p = c.Price(body, decide.Pricing{})
 	default:
-		p = c.Price(body, w.socket.pricing)
-		w.socket.remember(c, who)
+		p = c.Price(body, x.socket.pricing)
+		x.socket.remember(c, *who)
 	}
+	return p
+}
+
+// turnAway answers with the problem or, if there is none, with a limit's refusal.
+func (x *exchange) turnAway(c *decide.Check, w http.ResponseWriter, p *problem.Problem) {
 	if p != nil {
-		return false, p
+		c.Reject(p)
 	}
-	return c.Admit()
+	c.Describe(w.Header(), &x.values.limit)
+	status, contentType, body := inbound.TurnAway(c, w.Header(), p)
+	problem.Send(w, status, contentType, body)
+	c.Release()
 }

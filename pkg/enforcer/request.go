@@ -12,16 +12,18 @@ func dropBody(r *http.Request) {
 	delete(r.Header, "Expect")
 }
 
+var callerHeaders = [...]string{"Weir-Account", "Weir-Key-Id"}
+
 // prepare turns the client's request into the upstream's.
-func prepare(c *decide.Check, w *writer, r *http.Request) {
-	values := &w.values.caller
-	if values[0], values[1] = c.Caller(); values[0] != "" {
-		r.Header["Weir-Account"] = values[0:1:1]
+func (x *exchange) prepare(c *decide.Check, r *http.Request) {
+	values := &x.values.caller
+	values[0], values[1] = c.Caller()
+	for i := range values {
+		if values[i] != "" {
+			r.Header[callerHeaders[i]] = values[i : i+1 : i+1]
+		}
 	}
-	if values[1] != "" {
-		r.Header["Weir-Key-Id"] = values[1:2:2]
-	}
-	queryChanged := w.enforcer.identify == nil && c.StripKey()
+	queryChanged := x.enforcer.identify == nil && c.StripKey()
 	if (c.Match.Rewrite(r.URL) || queryChanged) && r.RequestURI != "" {
 		r.RequestURI = r.URL.RequestURI()
 	}

@@ -177,6 +177,15 @@ func (s *socket) Close() error {
 	return err
 }
 
+// leave runs when the handler that hijacked the connection has returned or panicked.
+func (s *socket) leave(h http.Header, returned bool) {
+	s.exchange.scrub(h)
+	if !returned {
+		_ = s.Close() // the server does not close a hijacked connection
+	}
+	s.release()
+}
+
 func (s *socket) release() {
 	if s.holders.Add(-1) != 0 {
 		return

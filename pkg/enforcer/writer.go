@@ -95,11 +95,7 @@ func (w *writer) finish(returned bool) {
 	h, x := w.Header(), w.exchange
 	switch {
 	case x.socket != nil && x.socket.Conn != nil:
-		x.scrub(h)
-		if !returned {
-			_ = x.socket.Close() // the server does not close a hijacked connection
-		}
-		x.socket.release()
+		x.socket.leave(h, returned)
 		return
 	case x.response.Status() != 0:
 		if len(h) != int(x.fields) || h[weircost.Header] != nil {

@@ -7,6 +7,8 @@ import (
 )
 
 // scale is how much of the limit's counter makes one unit.
+//
+//go:noinline
 func (l *Limit) scale() int64 {
 	scale := int64(1)
 	for range l.digits {

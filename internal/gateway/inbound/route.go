@@ -24,44 +24,68 @@ type Arrival struct {
 // than the one that was counted.
 func Route(c *decide.Check) (a Arrival, p *problem.Problem) {
 	method := c.Method
-	if method == http.MethodOptions && c.Header.Get("Origin") != "" {
-		if asked := c.Header.Get("Access-Control-Request-Method"); asked != "" {
-			method, a.Preflight = asked, true
-		}
+	if method == http.MethodOptions {
+		method, a.Preflight = askedAbout(c.Header)
 	}
 	if p := c.RouteAs(method); p != nil {
 		return a, p
 	}
-	var overrides []string
+	s := screening{Arrival: a}
 	for name, values := range c.Header {
-		if c.Note(name, values); name == "" {
-			continue
-		}
-		switch initial := name[0]; {
-		case name == "Upgrade":
-			a.Upgrade = true
-		case c.Rules.Mimics(name):
-			a.Lookalike = true
-			delete(c.Header, name)
-		case initial == 'X' && isOverride(name):
-			overrides = append(overrides, values...)
-		case name == "Connection":
-			// A proxy removes the headers that Connection names.
-			RemoveTokens(c.Header, name, values, func(token string) bool {
-				return isWeirHeader(token) || c.Rules.ReadsHeader(http.CanonicalHeaderKey(token))
-			})
-		case (initial == 'W' || initial == 'w') && isWeirHeader(name):
-			delete(c.Header, name)
+		if c.Note(name, values); name != "" && (screened[name[0]] || c.Rules.MayMimic(name)) {
+			s.screen(c, name, values)
 		}
 	}
+	if s.overrides != nil {
+		p = s.checkOverrides(c)
+	}
+	return s.Arrival, p
+}
+
+// askedAbout returns the method by which an OPTIONS request is routed.
+func askedAbout(h http.Header) (method string, preflight bool) {
+	if asked := h.Get("Access-Control-Request-Method"); asked != "" && h.Get("Origin") != "" {
+		return asked, true
+	}
+	return http.MethodOptions, false
+}
+
+// A screening is a pass over a request's headers.
+type screening struct {
+	Arrival
+	overrides []string
+}
+
+// screened has the initial of each header that screen knows by name.
+var screened = [256]bool{'C': true, 'U': true, 'W': true, 'w': true, 'X': true}
+
+func (s *screening) screen(c *decide.Check, name string, values []string) {
 	switch {
-	case overrides == nil:
-	case a.Preflight: // it is free, and has no key
-		p = notPreflight
-	case leadsElsewhere(c, overrides):
-		p = otherRoute
+	case name == "Upgrade":
+		s.Upgrade = true
+	case c.Rules.Mimics(name):
+		s.Lookalike = true
+		delete(c.Header, name)
+	case name[0] == 'X' && isOverride(name):
+		s.overrides = append(s.overrides, values...)
+	case name == "Connection":
+		// A proxy removes the headers that Connection names.
+		RemoveTokens(c.Header, name, values, func(token string) bool {
+			return isWeirHeader(token) || c.Rules.ReadsHeader(http.CanonicalHeaderKey(token))
+		})
+	case isWeirHeader(name):
+		delete(c.Header, name)
 	}
-	return a, p
+}
+
+func (s *screening) checkOverrides(c *decide.Check) *problem.Problem {
+	switch {
+	case s.Preflight: // it is free, and has no key
+		return notPreflight
+	case leadsElsewhere(c, s.overrides):
+		return otherRoute
+	}
+	return nil
 }
 
 // leadsElsewhere reports whether the request's price would depend on whether the upstream honours a method override.
