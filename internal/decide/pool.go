@@ -72,7 +72,10 @@ func (p *checkPool) admitted() uint64 {
 func (c *Check) Release() {
 	c.mark.set(idle)
 	c.state = state{}
-	c.claims, c.limits, c.subjects, c.shadow = c.claims[:0], c.limits[:0], c.subjects[:0], c.shadow[:0]
+	c.claims = c.claims[:0]
+	c.limits = c.limits[:0]
+	c.subjects = c.subjects[:0]
+	c.shadow = c.shadow[:0]
 	if cap(c.buf) > keptBuffer {
 		c.buf = nil
 	}
