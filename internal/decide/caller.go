@@ -84,12 +84,12 @@ func (r *Rules) bind(id Identity, subject string, account *accounts.Account) *ca
 
 // fresh reports whether nothing that c was compiled from has changed. It is asked on every use, so the cache needs no
 // invalidation, which ristretto's queued writes could not give in time.
-func (c *caller) fresh(r *Rules, now meter.Time) bool {
+func (c *caller) fresh(check *Check) bool {
 	if retired := accounts.Retired() + 1; c.checked.Load() != retired {
 		if c.account != nil && c.account.Stale() {
 			return false
 		}
 		c.checked.Store(retired)
 	}
-	return c.rules == r && (c.expires == 0 || now < c.expires)
+	return c.rules == check.Rules && (c.expires == 0 || check.time() < c.expires)
 }

@@ -54,7 +54,7 @@ type state struct {
 	Match policy.Match
 
 	headers  headerNotes
-	now      meter.Time
+	now      meter.Time // 0 until it is needed
 	peer     netip.Addr
 	located  bool // event.IP is set
 	caller   *caller
@@ -71,7 +71,6 @@ func (c *Check) Route() *problem.Problem { return c.RouteAs(c.Method) }
 
 // RouteAs is Route for a request that stands for one with another method, as a preflight does.
 func (c *Check) RouteAs(method string) *problem.Problem {
-	c.now = c.d.cfg.Clock.Now()
 	if c.Rules, _ = c.d.Rules(); c.Rules == nil {
 		return noPolicy
 	}
@@ -84,3 +83,11 @@ func (c *Check) RouteAs(method string) *problem.Problem {
 
 // ReadsBody reports whether Price needs the body of an identified request.
 func (c *Check) ReadsBody() bool { return c.Match.ReadsBody || c.caller.readsBody }
+
+// time reads the clock once, and as late as it can: the decision should not date from before a slow step.
+func (c *Check) time() meter.Time {
+	if c.now == 0 {
+		c.now = c.d.cfg.Clock.Now()
+	}
+	return c.now
+}

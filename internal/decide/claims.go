@@ -56,7 +56,7 @@ func (c *Check) claimNamed(l *policy.Limit, rule *meter.Limit, body []byte) erro
 		}
 	}
 	switch counter, _ := c.Rules.Counter(l, c.caller.hashes, &c.event); {
-	case !c.d.turnsAway(c.now, l, counter):
+	case !c.d.turnsAway(c.time(), l, counter):
 		c.addClaim(l, rule, counter, nil)
 	case !rule.Shadow: // which may refuse nothing, so it misses this subject
 		return errCrowded

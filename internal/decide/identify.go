@@ -50,6 +50,7 @@ func (c *Check) identified(who *caller, p *problem.Problem) *problem.Problem {
 	c.caller, c.person, c.event.Plan = who, who.person, who.plan
 	c.event.Account, c.event.KeyID = who.names()
 	if c.ReadsBody() {
+		c.now = 0
 		c.mark.set(idle) // Close must not wait for a slow client
 	}
 	return nil
@@ -64,7 +65,7 @@ func (c *Check) findKey(ctx context.Context, secret string) (*caller, *problem.P
 	}
 	cache := &c.d.callers
 	slot, proof := maphash.String(cache.slotSeed, secret), maphash.String(cache.proofSeed, secret)|1
-	if who := cache.find(slot, func(who *caller) bool { return who.proof == proof && who.fresh(c.Rules, c.now) }); who != nil {
+	if who := cache.find(slot, func(who *caller) bool { return who.proof == proof && who.fresh(c) }); who != nil {
 		return who, nil
 	}
 	return c.learnKey(ctx, secret, slot, proof)
@@ -73,7 +74,7 @@ func (c *Check) findKey(ctx context.Context, secret string) (*caller, *problem.P
 // learnKey is findKey for a secret whose caller is not in the cache.
 func (c *Check) learnKey(ctx context.Context, secret string, slot, proof uint64) (*caller, *problem.Problem) {
 	address := c.clientHash()
-	slowed := c.d.guesses.slowed(address, c.now)
+	slowed := c.d.guesses.slowed(address, c.time())
 	who, err := c.lookUp(ctx, secret, !slowed)
 	switch {
 	case errors.Is(err, accounts.ErrKeyRevoked):
@@ -81,7 +82,7 @@ func (c *Check) learnKey(ctx context.Context, secret string, slot, proof uint64)
 	case errors.Is(err, accounts.ErrKeyUnknown) && slowed:
 		return nil, guessing
 	case errors.Is(err, accounts.ErrKeyUnknown):
-		c.d.guesses.add(address, proof, c.now)
+		c.d.guesses.add(address, proof, c.time())
 		return nil, badKey
 	case err != nil || who == nil: // a registered account's plan is missing only while this edge's policy is behind
 		return nil, Unverified
@@ -104,10 +105,10 @@ func (c *Check) lookUp(ctx context.Context, secret string, verify bool) (*caller
 		}
 		return c.Rules.bind(id, id.KeyID, nil), nil
 	}
-	key, account, err := mirror.Lookup(secret, c.now.Std())
+	key, account, err := mirror.Lookup(secret, c.time().Std())
 	if verify && errors.Is(err, accounts.ErrKeyUnknown) {
-		key, account, err = mirror.Verify(ctx, secret, c.now.Std())
-		c.now = c.d.cfg.Clock.Now()
+		key, account, err = mirror.Verify(ctx, secret, c.time().Std())
+		c.now = 0
 	}
 	if err != nil {
 		return nil, err
@@ -131,7 +132,7 @@ func (c *Check) findNamed(id Identity) (*caller, *problem.Problem) {
 		want.Plan = account.Plan
 	}
 	if who := cache.find(slot, func(who *caller) bool {
-		return who.proof == 0 && who.identity() == want && who.account == account && who.fresh(c.Rules, c.now)
+		return who.proof == 0 && who.identity() == want && who.account == account && who.fresh(c)
 	}); who != nil {
 		return who, nil
 	}

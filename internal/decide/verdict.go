@@ -3,6 +3,7 @@ package decide
 import (
 	"math/rand/v2"
 	"net/http"
+	"slices"
 
 	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/problem"
@@ -23,8 +24,8 @@ func (c *Check) Admit() (admitted bool, p *problem.Problem) {
 		return false, spoolFull
 	}
 	var decision meter.Decision
-	if who := c.caller; who != nil && (c.ReadsBody() || len(who.credits) > 0) {
-		decision = c.decideLater()
+	if c.caller != nil && len(c.caller.credits) > 0 {
+		decision = c.pay()
 	} else {
 		decision = c.decide(c.claims)
 	}
@@ -42,18 +43,8 @@ func (c *Check) Admit() (admitted bool, p *problem.Problem) {
 	return true, nil
 }
 
-func (c *Check) decideLater() meter.Decision {
-	if c.ReadsBody() {
-		c.now = c.d.cfg.Clock.Now()
-	}
-	if len(c.caller.credits) > 0 {
-		return c.pay()
-	}
-	return c.decide(c.claims)
-}
-
 func (c *Check) decide(claims []meter.Claim) meter.Decision {
-	if decision := c.d.cfg.Edge.Admit(c.now, claims); decision.Verdict != meter.Pending {
+	if decision := c.d.cfg.Edge.Admit(c.time(), claims); decision.Verdict != meter.Pending {
 		return decision
 	}
 	return c.await()
@@ -104,7 +95,7 @@ func (c *Check) review(decision meter.Decision) (admitted bool, p *problem.Probl
 
 // Reject records that the request gets a problem. If its caller is known, Describe then tells how its limits stand.
 func (c *Check) Reject(p *problem.Problem) {
-	c.event.Time = int64(c.now)
+	c.event.Time = int64(c.time())
 	if p == noCredits {
 		c.turnAway(events.Refused, p.Status)
 		return
@@ -147,19 +138,23 @@ func (c *Check) record() {
 	}
 }
 
-// methodLabel keeps text of the client's choosing out of the ledger.
+var methods = [...]string{
+	http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodHead,
+	http.MethodOptions, http.MethodConnect, http.MethodTrace, "QUERY",
+}
+
+// methodLabel keeps text of the client's choosing out of the ledger. It never returns method itself, which would keep the
+// whole request line in memory.
 func methodLabel(method string) string {
-	switch method {
-	case http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodHead,
-		http.MethodOptions, http.MethodConnect, http.MethodTrace, "QUERY":
-		return method
+	if i := slices.Index(methods[:], method); i >= 0 {
+		return methods[i]
 	}
 	return "OTHER"
 }
 
 // Probe takes the place of Admit, and charges and records nothing. It reports whether every limit has anything left.
 func (c *Check) Probe() (room bool) {
-	c.event.Time, room = int64(c.now), true
+	c.event.Time, room = int64(c.time()), true
 	for i := range c.claims {
 		cl := &c.claims[i]
 		c.d.cfg.Edge.Peek(c.now, cl)
