@@ -32,10 +32,8 @@ func (c *Check) claim(body []byte) error {
 
 // claimRoute finds the person, and makes the claims on the route's limits.
 func (c *Check) claimRoute(body []byte) error {
-	if c.person != "" || len(c.Rules.Identify.Person) > 0 {
-		if err := c.findPerson(); err != nil {
-			return err
-		}
+	if err := c.findPerson(); err != nil {
+		return err
 	}
 	for _, l := range c.Match.Limits {
 		if err := c.claimNamed(l, cmp.Or(c.caller.routeRules[l], &l.Rule), body); err != nil {
@@ -66,6 +64,7 @@ func (c *Check) claimNamed(l *policy.Limit, rule *meter.Limit, body []byte) erro
 
 func (c *Check) skips(rule *meter.Limit) bool { return c.OnSocket && rule.Kind == meter.Concurrent }
 
+// addClaim writes over an earlier request's claim. The edge fills in the answer before anything reads it.
 func (c *Check) addClaim(l *policy.Limit, rule *meter.Limit, counter meter.CounterID, handle *meter.Handle) {
 	n := len(c.claims)
 	if n >= min(cap(c.claims), cap(c.limits)) {
@@ -80,6 +79,8 @@ func (c *Check) addClaim(l *policy.Limit, rule *meter.Limit, counter meter.Count
 	}
 }
 
+// growClaims is rare, and kept out of the request's code.
+//
 //go:noinline
 func (c *Check) growClaims() { c.claims, c.limits = slices.Grow(c.claims, 1), slices.Grow(c.limits, 1) }
 

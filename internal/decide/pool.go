@@ -72,7 +72,7 @@ func (p *checkPool) admitted() uint64 {
 func (c *Check) Release() {
 	c.mark.set(idle)
 	c.state = state{}
-	c.claims = c.claims[:0]
+	c.claims = c.claims[:0] // one at a time, or each would store its pointer again
 	c.limits = c.limits[:0]
 	c.subjects = c.subjects[:0]
 	c.shadow = c.shadow[:0]

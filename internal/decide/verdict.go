@@ -3,7 +3,6 @@ package decide
 import (
 	"math/rand/v2"
 	"net/http"
-	"slices"
 
 	"github.com/weirmeter/weir/internal/charges"
 	"github.com/weirmeter/weir/internal/problem"
@@ -129,27 +128,6 @@ func (c *Check) turnAway(outcome events.Outcome, status int) {
 	c.clientHash()
 	c.record()
 	c.mark.set(idle) // Close must not wait for the answer to be written
-}
-
-func (c *Check) record() {
-	if recorder := c.d.cfg.Recorder; recorder != nil {
-		c.event.Method = methodLabel(c.Method)
-		recorder.Record(&c.event)
-	}
-}
-
-var methods = [...]string{
-	http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodHead,
-	http.MethodOptions, http.MethodConnect, http.MethodTrace, "QUERY",
-}
-
-// methodLabel keeps text of the client's choosing out of the ledger. It never returns method itself, which would keep the
-// whole request line in memory.
-func methodLabel(method string) string {
-	if i := slices.Index(methods[:], method); i >= 0 {
-		return methods[i]
-	}
-	return "OTHER"
 }
 
 // Probe takes the place of Admit, and charges and records nothing. It reports whether every limit has anything left.

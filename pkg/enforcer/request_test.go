@@ -213,3 +213,19 @@ func TestALimitCountsByAHeaderThatIdentifyAdds(t *testing.T) {
 	expect.Equal(t, "another", a.passes(5, "GET /", "Cookie: two"), 2)
 	expect.Equal(t, "the first, with a name as long as X-Tenant", a.passes(5, "GET /", "Cookie: one", "Priority: u=1"), 0)
 }
+
+func TestARequestCountsFromTheEndOfASlowIdentify(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		delay := 5 * time.Second
+		a := start(t, enforcer.Config{
+			Policy: parse(t, plan("{name: pace, requests: 1, per: 3s, by: account}")),
+			Identify: func(*http.Request) (enforcer.Identity, error) {
+				time.Sleep(delay)
+				return enforcer.Identity{Account: "acme", Plan: "p"}, nil
+			},
+		})
+		expect.Equal(t, "the slow request", a.send("GET /").Code, http.StatusOK)
+		delay = 0
+		expect.Equal(t, "the wait just after it", a.send("GET /").Header().Get("Retry-After"), "3")
+	})
+}

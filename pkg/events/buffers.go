@@ -41,7 +41,8 @@ func (b *buffers) anyShard() *shard { return &b.shards[b.turn.Add(1)%uint32(len(
 func (b *buffers) add(e *Event) (ok, filled bool) {
 	s := b.near.Get().(*shard)
 	if !s.mu.TryLock() {
-		s = b.lockAny()
+		s = b.anyShard()
+		s.mu.Lock()
 	}
 	if ok = s.open != nil || b.openLocked(s); ok {
 		s.open.add(e)
@@ -54,13 +55,7 @@ func (b *buffers) add(e *Event) (ok, filled bool) {
 	return ok, filled
 }
 
-func (b *buffers) lockAny() *shard {
-	s := b.anyShard()
-	s.mu.Lock()
-	return s
-}
-
-// openLocked starts a run, unless the shard is closed.
+// openLocked starts a run, unless the shard is closed. Like finishLocked it is rare, and kept out of the request's code.
 //
 //go:noinline
 func (b *buffers) openLocked(s *shard) bool {
