@@ -41,8 +41,8 @@ func (e *Ending) Leaves(l *policy.Limit) int64 {
 	return l.Amount(e.Cost)
 }
 
-// KnownAtAdmission reports whether a billed request that reports no cost leaves on the limit just what it claimed.
-func KnownAtAdmission(l *policy.Limit) bool {
+// KeepsClaim reports whether a billed request that reports no cost leaves on the limit just what it claimed.
+func KeepsClaim(l *policy.Limit) bool {
 	return !l.Rule.Deferred && l.Rule.Kind != meter.Concurrent && l.Unit != policy.Metered
 }
 

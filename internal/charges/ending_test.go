@@ -9,7 +9,7 @@ import (
 	"github.com/weirmeter/weir/pkg/policy"
 )
 
-func TestOnlyALimitThatKeepsItsClaimIsKnownAtAdmission(t *testing.T) {
+func TestKeepsClaimAgreesWithLeaves(t *testing.T) {
 	p, err := policy.Parse("policy", []byte(`
 meters:
   calls: {event: request}
@@ -28,6 +28,6 @@ plans:
 	expect.NoError(t, err)
 	end := charges.Ending{Cost: policy.Cost{CU: 7, Throughput: 3}, Status: http.StatusOK, Billed: true}
 	for _, l := range p.Plans["p"].Limits {
-		expect.Equal(t, l.Name, charges.KnownAtAdmission(l), end.Leaves(l) == l.Amount(end.Cost))
+		expect.Equal(t, l.Name, charges.KeepsClaim(l), end.Leaves(l) == l.Amount(end.Cost))
 	}
 }

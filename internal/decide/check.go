@@ -91,3 +91,6 @@ func (c *Check) time() meter.Time {
 	}
 	return c.now
 }
+
+// forgetTime goes with a step that may be slow, so that the clock is read again after it.
+func (c *Check) forgetTime() { c.now = 0 }

@@ -66,9 +66,9 @@ func (c *Check) Describe(h http.Header, v *[3]string) {
 	if c.Rules.Headers.XRateLimit {
 		cl, l := &c.claims[i], c.limits[i]
 		numbers := [...]int64{l.Whole(cl.Limit.Capacity()), l.Whole(cl.Remaining), seconds(time.Duration(cl.Reset))}
-		for i := range numbers {
-			v[i] = c.d.numerals.text(numbers[i])
-			h[numberHeaders[i]] = v[i : i+1 : i+1]
+		for j := range numbers {
+			v[j] = c.d.numerals.text(numbers[j])
+			h[numberHeaders[j]] = v[j : j+1 : j+1]
 		}
 	}
 	if c.Rules.Headers.IETF {

@@ -50,7 +50,7 @@ func (c *Check) identified(who *caller, p *problem.Problem) *problem.Problem {
 	c.caller, c.person, c.event.Plan = who, who.person, who.plan
 	c.event.Account, c.event.KeyID = who.names()
 	if c.ReadsBody() {
-		c.now = 0
+		c.forgetTime()
 		c.mark.set(idle) // Close must not wait for a slow client
 	}
 	return nil
@@ -108,7 +108,7 @@ func (c *Check) lookUp(ctx context.Context, secret string, verify bool) (*caller
 	key, account, err := mirror.Lookup(secret, c.time().Std())
 	if verify && errors.Is(err, accounts.ErrKeyUnknown) {
 		key, account, err = mirror.Verify(ctx, secret, c.time().Std())
-		c.now = 0
+		c.forgetTime()
 	}
 	if err != nil {
 		return nil, err

@@ -48,7 +48,7 @@ func bearerToken(authorization string) string {
 	if len(authorization) <= n || authorization[n] > ' ' || authorization[:n] != scheme && !strings.EqualFold(authorization[:n], scheme) {
 		return ""
 	}
-	return strings.TrimSpace(authorization[n+1:])
+	return strings.TrimSpace(authorization[n:])
 }
 
 // StripKey takes every place where a key may be out of the request's headers and query, unless the policy forwards

@@ -61,7 +61,7 @@ func dashed(name string) string { return http.CanonicalHeaderKey(strings.Replace
 // ReadsHeader reports whether a decision depends on the header with this canonical name.
 func (r *Rules) ReadsHeader(name string) bool { return r.headers[name] }
 
-// MayMimic rules out most of the headers that Mimics would, without a call.
+// MayMimic is a quick test that is true wherever Mimics is.
 func (r *Rules) MayMimic(name string) bool { return r.headerSizes&sizeBit(name) != 0 }
 
 // Mimics reports whether the header is not one that a decision depends on, but is so to a server that reads _ as -.

@@ -88,7 +88,7 @@ func (c *Check) settle() {
 // endsAsQuoted reports whether a billed request leaves on each limit what it was admitted with.
 func (c *Check) endsAsQuoted() bool {
 	for _, l := range c.limits {
-		if !charges.KnownAtAdmission(l) {
+		if !charges.KeepsClaim(l) {
 			return false
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/weirmeter/weir/internal/keyid"
 )
 
-func TestParseTakesWhatAppendGivesAndNothingElse(t *testing.T) {
+func TestParseTakesWhatAppendTextGivesAndNothingElse(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{1})
 	for range 20 {
 		want := make([]byte, keyid.Size)

@@ -121,6 +121,16 @@ func TestFleetKeysTakeEffectLive(t *testing.T) {
 	a.expect(401, "GET /", keyB)
 }
 
+func TestARotatedKeyThatIsInUseEndsWithItsGrace(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, plan())
+	_, err := f.RotateKey(t.Context(), f.key.ID, "secret-new", 2*time.Second)
+	expect.NoError(t, err)
+	a := f.edge(t, f.config())
+	expect.Eventually(t, "the old key gets 401", func() bool { return a.send("GET /", keyA).Code == http.StatusUnauthorized })
+	a.expect(200, "GET /", "X-API-Key: secret-new")
+}
+
 func TestFleetChangesKeepUse(t *testing.T) {
 	t.Parallel()
 	plans := func(n int) string {

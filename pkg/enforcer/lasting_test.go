@@ -15,7 +15,8 @@ import (
 )
 
 func TestLastingSocketIsRecordedWhileItIsOpen(t *testing.T) {
-	f := startFleet(t, plan("{name: cu, cu: 100, per: 1h}")+"routes: [{match: /ws, cu: 3, limits: [{name: one, concurrent: 1}]}, {match: /look, cu: 0}]")
+	f := startFleet(t, plan("{name: cu, cu: 100, per: 1h}", "{name: trial, requests: 0, per: 1h, shadow: true}")+
+		"routes: [{match: /ws, cu: 3, limits: [{name: one, concurrent: 1}]}, {match: /look, cu: 0}]")
 	a := f.edge(t, f.config())
 	a.handle = func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/ws" {
@@ -34,6 +35,7 @@ func TestLastingSocketIsRecordedWhileItIsOpen(t *testing.T) {
 		if billed += event.CU; event.Outcome == events.Admitted {
 			requests++
 		}
+		expect.Equal(t, "names the shadow limit", len(event.Shadow) > 0, event.Outcome != events.Continued)
 	}
 	expect.Equal(t, "requests", requests, 1)
 	expect.Equal(t, "billed", billed, 10)

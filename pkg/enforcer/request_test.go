@@ -18,7 +18,7 @@ import (
 
 func TestBadKeysGet401(t *testing.T) {
 	story(t, plan(twoAMinute), func(t *testing.T, a *app) {
-		for _, header := range []string{"Accept: */*", "Authorization: Bearer secret-x", "Authorization: Basic secret-a", "Authorization: Bearersecret-a"} {
+		for _, header := range []string{"Accept: */*", "Authorization: Bearer secret-x", "Authorization: Basic secret-a", "Authorization: Bearersecret-a", "Authorization: Bearer\x01secret-a"} {
 			w := a.expect(401, "GET /", header)
 			expect.Equal(t, "type", w.Header().Get("Content-Type"), "application/problem+json")
 			expect.Equal(t, "the body quotes the key", strings.Contains(w.Body.String(), "secret-"), false)
@@ -79,6 +79,7 @@ func TestForwardedKeyIsTheOneCharged(t *testing.T) {
 		a.expect(200, "GET /", keyA)
 		expect.Equal(t, "Authorization", a.last.Load().Header.Get("Authorization"), "Bearer secret-a")
 		a.expect(400, "GET /", keyA, keyC)
+		a.expect(400, "GET /", keyA, "X-API-Key: secret-a", keyC)
 	})
 }
 
@@ -227,5 +228,28 @@ func TestARequestCountsFromTheEndOfASlowIdentify(t *testing.T) {
 		expect.Equal(t, "the slow request", a.send("GET /").Code, http.StatusOK)
 		delay = 0
 		expect.Equal(t, "the wait just after it", a.send("GET /").Header().Get("Retry-After"), "3")
+	})
+}
+
+func TestARequestCountsFromTheEndOfASlowBody(t *testing.T) {
+	story(t, plan("{name: pace, requests: 1, per: 3s}")+rpcRoute, func(t *testing.T, a *app) {
+		body, client := io.Pipe()
+		time.AfterFunc(5*time.Second, func() {
+			_, _ = io.WriteString(client, `{"method":"trace"}`)
+			_ = client.Close()
+		})
+		r := httptest.NewRequest(http.MethodPost, "/rpc", body)
+		r.Header.Set("X-API-Key", "secret-a")
+		a.ServeHTTP(httptest.NewRecorder(), r)
+		expect.Equal(t, "the wait just after it", a.expect(429, "GET /", keyA).Header().Get("Retry-After"), "3")
+	})
+}
+
+func TestAWeirHeaderGoesEvenIfItsNameIsNotCanonical(t *testing.T) {
+	story(t, plan(), func(t *testing.T, a *app) {
+		r := httptest.NewRequest(http.MethodGet, "/", nil)
+		r.Header = http.Header{"X-Api-Key": {"secret-a"}, "weir-account": {"forged"}}
+		a.ServeHTTP(httptest.NewRecorder(), r)
+		expect.Equal(t, "the headers", fmt.Sprint(a.last.Load().Header), "map[Weir-Account:[acme] Weir-Key-Id:[a]]")
 	})
 }

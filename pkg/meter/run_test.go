@@ -75,3 +75,17 @@ func TestTwoClaimsOnOneCounterDoNotHang(t *testing.T) {
 		t.Errorf("used %d", cl.Used)
 	}
 }
+
+func TestARunAnswersAReusedClaimAndEndsWithItsWindow(t *testing.T) {
+	e, now := meter.NewEdge(meter.EdgeConfig{Alone: true}), at("2026-01-01T12:00:00Z")
+	claims := []meter.Claim{{Limit: &meter.Limit{Kind: meter.Fixed, Max: 100_000, Per: time.Second}, Counter: 1, Handle: new(meter.Handle), Cost: 1}}
+	for _, step := range []struct {
+		after time.Duration
+		used  int64
+	}{{0, 1}, {0, 2}, {time.Second - 1, 3}, {time.Second, 1}} {
+		claims[0].Refused = true
+		if e.Admit(now.Add(step.after), claims); claims[0].Refused || claims[0].Used != step.used {
+			t.Errorf("after %s: %+v, want %d used", step.after, claims[0], step.used)
+		}
+	}
+}

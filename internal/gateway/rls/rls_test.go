@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	bootstrapv3 "github.com/envoyproxy/go-control-plane/envoy/config/bootstrap/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -96,7 +97,9 @@ func TestEnvoyIsAnswered(t *testing.T) {
 	expect.Equal(t, "for the upstream", fmt.Sprint(byName(first.RequestHeadersToAdd)), "map[weir-account:acme weir-key-id:"+e.KeyID+"]")
 	expect.Equal(t, "the unit", first.Statuses[0].CurrentLimit.Unit, rlsv3.RateLimitResponse_RateLimit_HOUR)
 	expect.Equal(t, "after one hit", byName(first.ResponseHeadersToAdd)["x-ratelimit-remaining"], "8")
-	expect.Equal(t, "after a look", ask(hits(5, wrapperspb.UInt64(0)), "", "").Statuses[0].LimitRemaining, 8)
+	look := ask(hits(5, wrapperspb.UInt64(0)), "", "").Statuses[0]
+	expect.Equal(t, "after a look", look.LimitRemaining, 8)
+	expect.Equal(t, "its reset is within the window", look.DurationUntilReset.AsDuration() <= time.Hour, true)
 	expect.Equal(t, "after three hits", ask(hits(3, nil), "", "").Statuses[0].LimitRemaining, 2)
 	ask(hits(0, wrapperspb.UInt64(math.MaxUint64)), "400", "hits cost more")
 	twice := hits(9, wrapperspb.UInt64(1))
