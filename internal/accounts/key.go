@@ -56,7 +56,7 @@ func (id keyID) MarshalText() ([]byte, error) { return []byte(id.String()), nil 
 func (id *keyID) parse(text string) bool {
 	parsed, ok := keyid.Parse(text)
 	if ok {
-		parsed.Put(id[:])
+		*id = keyID(parsed)
 	}
 	return ok
 }

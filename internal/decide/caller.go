@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirmeter/weir/internal/accounts"
 	"github.com/weirmeter/weir/internal/charges"
+	"github.com/weirmeter/weir/internal/keyid"
 	"github.com/weirmeter/weir/pkg/meter"
 )
 
@@ -29,7 +30,9 @@ type caller struct {
 	checked     atomic.Uint64 // one more than accounts.Retired, when the account was last seen to be current
 	expires     meter.Time    // of a rotated key, or 0
 	accountSize uint16
-	text        [86]byte
+	parsed      bool // the key's id, into keyID
+	keyID       keyid.ID
+	text        [75]byte
 
 	more     []ownCounter  // of the other limits
 	room     [2]ownCounter // backs more, if they fit
@@ -54,6 +57,13 @@ func (c *caller) counter(i int) *ownCounter {
 
 func (c *caller) names() (account, keyID string) { return c.ids[:c.accountSize], c.ids[c.accountSize:] }
 
+func (c *caller) parsedKeyID() *keyid.ID {
+	if c.parsed {
+		return &c.keyID
+	}
+	return nil
+}
+
 func (c *caller) identity() Identity {
 	account, keyID := c.names()
 	return Identity{account, c.plan, keyID, c.person}
@@ -75,6 +85,7 @@ func (r *Rules) bind(id Identity, subject string, account *accounts.Account) *ca
 	}
 	text := append(append(c.text[:0], id.Account...), id.KeyID...)
 	c.ids = unsafe.String(unsafe.SliceData(text), len(text))
+	c.keyID, c.parsed = keyid.Parse(id.KeyID)
 	c.more = append(c.room[:0], make([]ownCounter, max(len(c.limits)-1, 0))...)
 	for i, l := range c.limits {
 		c.counter(i).id, _ = r.Counter(l.Limit, c.hashes, nil)

@@ -39,6 +39,8 @@ func (d Described) Has(name string) bool {
 }
 
 // shown returns the claim that a client is told of, which is never a shadow limit's, or -1.
+//
+//go:noinline
 func (c *Check) shown() int {
 	for i := c.refusing; i < len(c.claims); i++ {
 		if !c.claims[i].Limit.Shadow {

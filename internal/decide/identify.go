@@ -49,6 +49,7 @@ func (c *Check) identified(who *caller, p *problem.Problem) *problem.Problem {
 	}
 	c.caller, c.person, c.event.Plan = who, who.person, who.plan
 	c.event.Account, c.event.KeyID = who.names()
+	c.event.ParsedKeyID = who.parsedKeyID()
 	if c.ReadsBody() {
 		c.forgetTime()
 		c.mark.set(idle) // Close must not wait for a slow client

@@ -48,8 +48,14 @@ func bearerToken(authorization string) string {
 	if len(authorization) <= n || authorization[n] > ' ' || authorization[:n] != scheme && !strings.EqualFold(authorization[:n], scheme) {
 		return ""
 	}
+	// Hashing can start on this token at once, whereas TrimSpace's must wait for the bytes at both its ends.
+	if token := authorization[n+1:]; authorization[n] == ' ' && token != "" && visible(token[0]) && visible(token[len(token)-1]) {
+		return token
+	}
 	return strings.TrimSpace(authorization[n:])
 }
+
+func visible(b byte) bool { return '!' <= b && b <= '~' }
 
 // StripKey takes every place where a key may be out of the request's headers and query, unless the policy forwards
 // keys. It reports whether the query changed. Match.Rewrite does the same for the path.

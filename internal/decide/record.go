@@ -20,6 +20,14 @@ var methods = [...]string{
 // methodLabel keeps text of the client's choosing out of the ledger. It never returns method itself, which would keep the
 // whole request line in memory.
 func methodLabel(method string) string {
+	if method == http.MethodGet { // which needs no call to compare
+		return http.MethodGet
+	}
+	return findMethod(method)
+}
+
+//go:noinline
+func findMethod(method string) string {
 	if i := slices.Index(methods[:], method); i >= 0 {
 		return methods[i]
 	}

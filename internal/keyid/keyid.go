@@ -22,26 +22,26 @@ var encoding = base32.NewEncoding(alphabet).WithPadding(base32.NoPadding)
 // AppendText adds an id's text to dst.
 func AppendText(dst, id []byte) []byte { return encoding.AppendEncode(append(dst, Prefix...), id) }
 
-// Parsed is an id in two halves of 40 bits.
-type Parsed struct{ high, low int64 }
+// An ID is a key's id as bytes.
+type ID [Size]byte
 
-// Parse takes exactly what AppendText gives. It runs for every event, and so does without encoding/base32, which takes
+// Parse takes exactly what AppendText gives. It can run for every event, and so does without encoding/base32, which takes
 // several times as long.
-func Parse(text string) (id Parsed, ok bool) {
+func Parse(text string) (id ID, ok bool) {
 	if len(text) != TextSize || text[:len(Prefix)] != Prefix {
 		return id, false
 	}
+	var high, low int64 // 40 bits each
 	for i := len(Prefix); i < len(Prefix)+8; i += 2 {
-		id.high = id.high<<10 | two(text[i], text[i+1])
-		id.low = id.low<<10 | two(text[i+8], text[i+9])
+		high = high<<10 | two(text[i], text[i+1])
+		low = low<<10 | two(text[i+8], text[i+9])
 	}
-	return id, id.high|id.low >= 0
-}
-
-// Put writes the id's bytes at the start of dst.
-func (id Parsed) Put(dst []byte) {
-	binary.BigEndian.PutUint16(dst[8:Size], uint16(id.low))
-	binary.BigEndian.PutUint64(dst, uint64(id.high<<24|id.low>>16))
+	if high|low < 0 {
+		return id, false
+	}
+	binary.BigEndian.PutUint64(id[:], uint64(high<<24|low>>16))
+	binary.BigEndian.PutUint16(id[8:], uint16(low))
+	return id, true
 }
 
 // two returns the 10 bits of two digits, or a negative number.

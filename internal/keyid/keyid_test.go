@@ -14,8 +14,8 @@ func TestParseTakesWhatAppendTextGivesAndNothingElse(t *testing.T) {
 		want := make([]byte, keyid.Size)
 		_, _ = random.Read(want)
 		text := keyid.AppendText(nil, want)
-		if got, ok := keyid.Parse(string(text)); !ok || !bytes.Equal(bytesOf(got), want) {
-			t.Fatalf("%s gave %x, want %x", text, bytesOf(got), want)
+		if got, ok := keyid.Parse(string(text)); !ok || !bytes.Equal(got[:], want) {
+			t.Fatalf("%s gave %x, want %x", text, got[:], want)
 		}
 		others := []string{string(text[1:]), string(text) + "0"}
 		for i := range text {
@@ -24,15 +24,9 @@ func TestParseTakesWhatAppendTextGivesAndNothingElse(t *testing.T) {
 			}
 		}
 		for _, other := range others {
-			if got, ok := keyid.Parse(other); ok && string(keyid.AppendText(nil, bytesOf(got))) != other {
-				t.Fatalf("%q was taken for %x", other, bytesOf(got))
+			if got, ok := keyid.Parse(other); ok && string(keyid.AppendText(nil, got[:])) != other {
+				t.Fatalf("%q was taken for %x", other, got[:])
 			}
 		}
 	}
-}
-
-func bytesOf(id keyid.Parsed) []byte {
-	b := make([]byte, keyid.Size)
-	id.Put(b)
-	return b
 }

@@ -64,6 +64,7 @@ func (e *Enforcer) newExchange(r *http.Request) *exchange {
 	return x
 }
 
+//go:noinline
 func (x *exchange) recycle() {
 	x.progress = progress{}
 	x.enforcer.exchanges.Put(x)

@@ -25,7 +25,8 @@ func TestBadKeysGet401(t *testing.T) {
 		}
 		a.expect(400, "GET /", keyA, keyB)
 		a.expect(200, "GET /", "Authorization: bearer  secret-a")
-		expect.Equal(t, "reached", a.reached.Load(), 1)
+		a.expect(200, "GET /", "Authorization: Bearer secret-a\t")
+		expect.Equal(t, "reached", a.reached.Load(), 2)
 	})
 }
 

@@ -29,12 +29,13 @@ const (
 
 // A run is events encoded one after another. The zero value is empty.
 //
-// Its helpers are kept out of line where they are rare or repeated, so that a request's code fits the instruction cache.
+// Its rare steps are kept out of line, so that a request's code fits the instruction cache.
 type run struct {
 	buf   []byte
 	count int
 	// reserved is how far buf may be extended.
 	reserved int
+	parsed   keyid.ID // backs what parse returns
 
 	// The event before.
 	account, keyID string
@@ -71,21 +72,28 @@ func (r *run) add(e *Event) {
 		r.reserve()
 	}
 	mask := r.changes(e)
-	var id keyid.Parsed
-	var packed bool
-	if mask&hasKeyID != 0 {
-		id, packed = keyid.Parse(e.KeyID)
+	id := e.ParsedKeyID
+	if mask&hasKeyID == 0 {
+		id = nil
+	} else if id == nil {
+		id = r.parse(e.KeyID)
 	}
-	r.put(uint64(mask)<<1 | uint64(part(1, packed)))
-	r.put(zigzag(e.Time - r.time))
-	r.put(zigzag(int64(e.Duration / time.Microsecond)))
+	all := [...]uint64{uint64(mask)<<1 | uint64(part(1, id != nil)), zigzag(e.Time - r.time), zigzag(int64(e.Duration / time.Microsecond)), 0}
+	numbers, account := all[:3], ""
 	if mask&hasAccount != 0 {
-		r.putAccount(clip(e.Account))
+		account = clip(e.Account)
+		shared := sharedStart(account, r.account)
+		account = account[shared:]
+		numbers, all[3] = all[:], uint64(len(account)*(maxShared+1)+shared)
 	}
-	if packed {
-		id.Put(r.next(keyid.Size))
-		mask &^= hasKeyID
+	b := r.buf[:cap(r.buf)]
+	n := putUvarints(b, len(r.buf), numbers)
+	n += copy(b[n:], account)
+	if id != nil {
+		*(*keyid.ID)(b[n:]) = *id
+		n, mask = n+keyid.Size, mask&^hasKeyID
 	}
+	r.buf = r.buf[:n]
 	r.count++
 	r.account, r.keyID, r.time = e.Account, e.KeyID, e.Time
 	if mask&^hasAccount != 0 {
@@ -93,31 +101,39 @@ func (r *run) add(e *Event) {
 	}
 }
 
-// next extends the run by n reserved bytes, and returns them.
-func (r *run) next(n int) []byte {
-	r.buf = r.buf[:len(r.buf)+n]
-	return r.buf[len(r.buf)-n:]
-}
-
-// put is [binary.AppendUvarint] into reserved bytes.
+// parse returns nil for an id that cannot be packed.
 //
 //go:noinline
-func (r *run) put(n uint64) {
-	r.buf = r.buf[:len(r.buf)+binary.PutUvarint(r.buf[len(r.buf):cap(r.buf)], n)]
+func (r *run) parse(keyID string) *keyid.ID {
+	var ok bool
+	if r.parsed, ok = keyid.Parse(keyID); !ok {
+		return nil
+	}
+	return &r.parsed
+}
+
+// putUvarints writes at b[n], and returns the end. With [binary.PutUvarint], an event takes a third more instructions.
+func putUvarints(b []byte, n int, numbers []uint64) int {
+	for _, number := range numbers {
+		for ; number >= 0x80; number >>= 7 {
+			b[n] = byte(number) | 0x80
+			n++
+		}
+		b[n] = byte(number)
+		n++
+	}
+	return n
 }
 
 // zigzag makes of n what [binary.AppendVarint] would.
 func zigzag(n int64) uint64 { return uint64(n<<1 ^ n>>63) }
 
-// putAccount leaves out the start that ids mostly share, such as "acct_".
-func (r *run) putAccount(account string) {
-	shared := 0
-	if len(account) >= maxShared && len(r.account) >= maxShared {
-		shared = bits.TrailingZeros64(start(account)^start(r.account)) / 8
+// sharedStart measures the start that ids mostly share, such as "acct_".
+func sharedStart(a, b string) int {
+	if len(a) < maxShared || len(b) < maxShared {
+		return 0
 	}
-	account = account[shared:]
-	r.put(uint64(len(account)*(maxShared+1) + shared))
-	copy(r.next(len(account)), account)
+	return bits.TrailingZeros64(start(a)^start(b)) / 8
 }
 
 func start(s string) uint64 { return binary.LittleEndian.Uint64([]byte(s[:maxShared])) }

@@ -1,6 +1,10 @@
 package events
 
-import "time"
+import (
+	"time"
+
+	"github.com/weirmeter/weir/internal/keyid"
+)
 
 // Outcome is what the edge did with a request.
 type Outcome uint8
@@ -27,6 +31,8 @@ type Event struct {
 
 	// Account, KeyID and Plan are empty when the caller is not known.
 	Account, KeyID, Plan string
+	// ParsedKeyID lets Weir's own edges parse a KeyID once for many events. Leave it nil, as it is in a decoded event.
+	ParsedKeyID *keyid.ID
 	// Route is the pattern that matched, or empty.
 	Route string
 	// Method is the HTTP method.

@@ -153,6 +153,8 @@ func (e *Edge) admitLocked(cl *Claim, at Time) {
 }
 
 // reports says whether anything outside the edge must hear of the limit's use.
+//
+//go:noinline
 func (e *Edge) reports(l *Limit) bool { return !e.cfg.Alone || l.durable() }
 
 func (e *Edge) reportLocked(ch *Charge) {

@@ -43,6 +43,8 @@ func Route(c *decide.Check) (a Arrival, p *problem.Problem) {
 }
 
 // askedAbout returns the method by which an OPTIONS request is routed.
+//
+//go:noinline
 func askedAbout(h http.Header) (method string, preflight bool) {
 	if asked := h.Get("Access-Control-Request-Method"); asked != "" && h.Get("Origin") != "" {
 		return asked, true
@@ -78,6 +80,7 @@ func (s *screening) screen(c *decide.Check, name string, values []string) {
 	}
 }
 
+//go:noinline
 func (s *screening) checkOverrides(c *decide.Check) *problem.Problem {
 	switch {
 	case s.Preflight: // it is free, and has no key

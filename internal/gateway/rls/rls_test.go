@@ -44,8 +44,8 @@ routes:
 `
 )
 
-func start(t testing.TB) (*gatewaytest.Edge, rlsv3.RateLimitServiceClient) {
-	e := gatewaytest.Start(t, rules, token)
+func start(t testing.TB, policy string) (*gatewaytest.Edge, rlsv3.RateLimitServiceClient) {
+	e := gatewaytest.Start(t, policy, token)
 	conn, err := grpc.NewClient(e.RLS, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	expect.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
@@ -73,7 +73,7 @@ func byName(headers []*corev3.HeaderValue) map[string]string {
 }
 
 func TestEnvoyIsAnswered(t *testing.T) {
-	e, client := start(t)
+	e, client := start(t, rules)
 	ctx := metadata.AppendToOutgoingContext(t.Context(), "weir-token", token)
 	// ask expects the status that Envoy is to send, or "" for a request that it is to forward.
 	ask := func(in *rlsv3.RateLimitRequest, status, body string) *rlsv3.RateLimitResponse {
@@ -97,9 +97,7 @@ func TestEnvoyIsAnswered(t *testing.T) {
 	expect.Equal(t, "for the upstream", fmt.Sprint(byName(first.RequestHeadersToAdd)), "map[weir-account:acme weir-key-id:"+e.KeyID+"]")
 	expect.Equal(t, "the unit", first.Statuses[0].CurrentLimit.Unit, rlsv3.RateLimitResponse_RateLimit_HOUR)
 	expect.Equal(t, "after one hit", byName(first.ResponseHeadersToAdd)["x-ratelimit-remaining"], "8")
-	look := ask(hits(5, wrapperspb.UInt64(0)), "", "").Statuses[0]
-	expect.Equal(t, "after a look", look.LimitRemaining, 8)
-	expect.Equal(t, "its reset is within the window", look.DurationUntilReset.AsDuration() <= time.Hour, true)
+	expect.Equal(t, "after a look", ask(hits(5, wrapperspb.UInt64(0)), "", "").Statuses[0].LimitRemaining, 8)
 	expect.Equal(t, "after three hits", ask(hits(3, nil), "", "").Statuses[0].LimitRemaining, 2)
 	ask(hits(0, wrapperspb.UInt64(math.MaxUint64)), "400", "hits cost more")
 	twice := hits(9, wrapperspb.UInt64(1))
@@ -129,6 +127,19 @@ func TestEnvoyIsAnswered(t *testing.T) {
 		expect.Equal(t, "with a wrong token", status.Code(err), codes.Unauthenticated)
 	}
 	expect.Equal(t, "the events", e.Ledger("/cu"), "200:2 200:2 200:6 400:0 401:0 429:0")
+}
+
+func TestALookAtAPlansLimitIsAtThePresent(t *testing.T) {
+	_, client := start(t, "plans: {p: {limits: [{name: hour, requests: 5, per: 1h}]}}")
+	ctx := metadata.AppendToOutgoingContext(t.Context(), "weir-token", token)
+	for _, hits := range []uint64{1, 0, 0, 0} { // by the last, the caller is cached
+		in := request("path=/", bearer)
+		in.Descriptors[0].HitsAddend = wrapperspb.UInt64(hits)
+		out, err := client.ShouldRateLimit(ctx, in)
+		expect.NoError(t, err)
+		expect.Equal(t, "remaining", out.Statuses[0].LimitRemaining, 4)
+		expect.Equal(t, "the reset is within the window", out.Statuses[0].DurationUntilReset.AsDuration() <= time.Hour, true)
+	}
 }
 
 func TestOnlyLoopbackNeedsNoToken(t *testing.T) {
@@ -165,7 +176,7 @@ func TestTheSampleConfigurationFitsEnvoysTypesAndWeir(t *testing.T) {
 			t.Errorf("a request with no %s would not be checked", h.HeaderName)
 		}
 	}
-	_, client := start(t)
+	_, client := start(t, rules)
 	out, err := client.ShouldRateLimit(metadata.AppendToOutgoingContext(t.Context(), "weir-token", token), request(entries...))
 	expect.NoError(t, err)
 	expect.Equal(t, "the account", byName(out.RequestHeadersToAdd)["weir-account"], "acme")
@@ -173,7 +184,7 @@ func TestTheSampleConfigurationFitsEnvoysTypesAndWeir(t *testing.T) {
 
 // BenchmarkRLS runs the client and the server in one process, over loopback.
 func BenchmarkRLS(b *testing.B) {
-	_, client := start(b)
+	_, client := start(b, rules)
 	ctx, in := metadata.AppendToOutgoingContext(b.Context(), "weir-token", token), request("path=/vast", bearer)
 	b.ReportAllocs()
 	b.SetParallelism(32)
