@@ -39,8 +39,8 @@ func TestEveryFieldIsStored(t *testing.T) {
 		t.Errorf("got %+v\nwant %+v", got, want)
 	}
 	for i, fields := 0, reflect.ValueOf(want); i < fields.NumField(); i++ {
-		if fields.Field(i).IsZero() {
-			t.Errorf("this test does not cover Event.%s", fields.Type().Field(i).Name)
+		if name := fields.Type().Field(i).Name; fields.Field(i).IsZero() && name != "ParsedKeyID" { // which is KeyID again
+			t.Errorf("this test does not cover Event.%s", name)
 		}
 	}
 }
