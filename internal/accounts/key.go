@@ -38,7 +38,7 @@ type digest struct {
 	proof [10]byte
 }
 
-type keyID [keyid.Size]byte
+type keyID keyid.ID
 
 func digestOf(fleetSecret []byte, secret string) digest {
 	mac := hmac.New(sha256.New, fleetSecret)

@@ -35,7 +35,6 @@ type run struct {
 	count int
 	// reserved is how far buf may be extended.
 	reserved int
-	parsed   keyid.ID // backs what parse returns
 
 	// The event before.
 	account, keyID string
@@ -76,7 +75,9 @@ func (r *run) add(e *Event) {
 	if mask&hasKeyID == 0 {
 		id = nil
 	} else if id == nil {
-		id = r.parse(e.KeyID)
+		if parsed, ok := keyid.Parse(e.KeyID); ok {
+			id = &parsed
+		}
 	}
 	all := [...]uint64{uint64(mask)<<1 | uint64(part(1, id != nil)), zigzag(e.Time - r.time), zigzag(int64(e.Duration / time.Microsecond)), 0}
 	numbers, account := all[:3], ""
@@ -99,17 +100,6 @@ func (r *run) add(e *Event) {
 	if mask&^hasAccount != 0 {
 		r.buf = r.appendRest(r.buf, mask, e)
 	}
-}
-
-// parse returns nil for an id that cannot be packed.
-//
-//go:noinline
-func (r *run) parse(keyID string) *keyid.ID {
-	var ok bool
-	if r.parsed, ok = keyid.Parse(keyID); !ok {
-		return nil
-	}
-	return &r.parsed
 }
 
 // putUvarints writes at b[n], and returns the end. With [binary.PutUvarint], an event takes a third more instructions.
